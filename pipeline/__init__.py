@@ -1,0 +1,1 @@
+"""seqbench: benchmarks for sequential recommenders. `pipeline.api.run` is the way in."""

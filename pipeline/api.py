@@ -1,0 +1,89 @@
+"""The Python interface: what `seqbench run` and `seqbench split` do."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from pipeline.benchmark import load_benchmark
+from pipeline.components import check
+from pipeline.config import Instant
+from pipeline.errors import SeqbenchError
+from pipeline.job import Job
+from pipeline.plan import plan, plan_splits
+from pipeline.run_results import RunResults
+from pipeline.runner import walk
+
+Moment = str | date | datetime
+
+
+def parse_moment(moment: Moment) -> datetime:
+    try:
+        return TypeAdapter(Instant).validate_python(
+            datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        )
+    except (ValueError, ValidationError):
+        raise SeqbenchError(
+            f"'{moment}' is not a time; write it like 2024-03-01 or 2024-03-01T12:00:00+01:00"
+        ) from None
+
+
+def run(
+    benchmark: str | Path,
+    *,
+    datasets: Sequence[str] | None = None,
+    protocols: Sequence[str] | None = None,
+    models: Sequence[str] | None = None,
+    seeds: Sequence[int] | None = None,
+    as_of: Moment | None = None,
+    force: bool = False,
+    airflow: bool = False,
+    out: str | Path | None = None,
+) -> RunResults:
+    """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
+    chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
+    job = Job(chosen, parse_moment(as_of) if as_of else None, force)
+    steps = plan(chosen)
+    check(chosen)
+    if out:
+        Path(out).mkdir(parents=True, exist_ok=True)
+    if airflow:
+        from pipeline.orchestration.one_off import walk_dag
+
+        done = walk_dag(job)
+    else:
+        done = walk(job, steps)
+    results = RunResults(job, steps, done)
+    if out:
+        results.write(Path(out))
+    return results
+
+
+def split(
+    benchmark: str | Path,
+    out: str | Path,
+    *,
+    datasets: Sequence[str] | None = None,
+    protocols: Sequence[str] | None = None,
+    as_of: Moment | None = None,
+) -> list[Path]:
+    """Writes `<out>/<dataset>/<protocol>.parquet` for each split, and returns the paths."""
+    from pipeline.split_files import SplitFiles
+
+    chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
+    job, steps = Job(chosen, parse_moment(as_of) if as_of else None), plan_splits(chosen)
+    done, paths = walk(job, steps), []
+    for step_id in steps.ids("split"):
+        if step_id in done.refs:
+            dataset, protocol = steps[step_id].place
+            paths.append(Path(out, dataset, f"{protocol}.parquet"))
+            paths[-1].parent.mkdir(parents=True, exist_ok=True)
+            SplitFiles(job.store, job.store.get(done.refs[step_id])).export().write_parquet(
+                paths[-1]
+            )
+    if done.failures:
+        raise SeqbenchError(
+            "\n".join(f"{steps[one].title}: {why}" for one, why in done.failures.items())
+        )
+    return paths

@@ -1,0 +1,255 @@
+"""A benchmark file, read and checked as far as it can be without importing torch."""
+
+import itertools
+import math
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+from pipeline import plugins
+from pipeline.config import Config
+from pipeline.datasets import Dataset
+from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.protocols import Protocol
+from pipeline.rerankers import Reranker
+from pipeline.scheduling import Scheduling
+from pipeline.settings import read_settings
+
+BUILT_IN = Path(__file__).parent / "benchmarks"
+MAX_SWEEP = 200
+
+
+def _check_label(label: str) -> str:
+    # Labels become folder names, task ids and spreadsheet cells.
+    if not re.fullmatch(r"\w[\w .+:=-]{0,119}", label) or ".." in label:
+        raise ValueError(
+            f"'{label}' cannot be a label: use up to 120 letters, digits, spaces and _ . + : = -, "
+            "starting with a letter or digit"
+        )
+    return label
+
+
+Label = Annotated[str, AfterValidator(_check_label)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Entry(BaseModel):
+    """A table that names a plug-in. Its other keys are that plug-in's settings."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    family: ClassVar[plugins.Family]
+
+    name: str
+    label: Label
+
+    @model_validator(mode="before")
+    @classmethod
+    def _label_by_name(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(values.get("name"), str):
+            return {"label": values["name"].rpartition(":")[2]} | values
+        return values
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @property
+    def plugin(self) -> str:
+        return self.name
+
+    def _configured(self) -> Any:
+        if plugins.is_own(self.plugin):
+            raise SeqbenchError(unknown_name(self.family, self.plugin, plugins.files(self.family)))
+        return plugins.load(self.family, self.plugin).parse(
+            self.settings, f"{self.family} '{self.label}'"
+        )
+
+
+class DatasetEntry(Entry):
+    family = "dataset"
+
+    @property
+    def plugin(self) -> str:
+        return "files" if "path" in self.settings else self.name
+
+    def load(self) -> Dataset:
+        return self._configured()
+
+
+class ProtocolEntry(Entry):
+    family = "protocol"
+
+    def load(self) -> Protocol:
+        return self._configured()
+
+
+class RerankEntry(Entry):
+    family = "reranker"
+
+    def load(self) -> Reranker:
+        return self._configured()
+
+
+class ModelEntry(Entry):
+    family = "model"
+
+    rerank: RerankEntry | None = None
+    datasets: tuple[str, ...] | None = None
+    protocols: tuple[str, ...] | None = None
+    tune: bool = True
+
+    @property
+    def group(self) -> str:
+        """The label as written, before a sweep added its values."""
+        return self.label.partition(":")[0]
+
+    def applies_to(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> bool:
+        return dataset.label in (self.datasets or [dataset.label]) and protocol.label in (
+            self.protocols or [protocol.label]
+        )
+
+    def swept(self) -> list[Self]:
+        """One entry for each combination of the settings that are given as lists."""
+        rerank = self.rerank.settings if self.rerank else {}
+        axes = {key: v for key, v in (self.settings | rerank).items() if isinstance(v, list)}
+        count = math.prod(map(len, axes.values()))
+        if not 1 <= count <= MAX_SWEEP:
+            raise ValueError(
+                f"model '{self.label}' sweeps {count:,} settings, not 1 to {MAX_SWEEP}"
+            )
+        entries = []
+        for values in itertools.product(*axes.values()):
+            table, label = self.model_dump(), self.label
+            for key, value in zip(axes, values, strict=True):
+                (table["rerank"] if key in rerank else table)[key] = value
+                label += f":{key}=" + re.sub(r"[^\w.+-]+", "_", str(value).lower()).strip("_")
+            entries.append(self.model_validate(table | {"label": label}))
+        return entries
+
+
+class Tuning(Config):
+    trials: Annotated[int, Field(ge=2, le=200)]
+    seed: Seed = 0
+    epochs: PositiveInt | None = None
+
+
+class Published(Config):
+    """Figures from a paper, by model label and metric, for the test part."""
+
+    dataset: str
+    protocol: str
+    source: str
+    figures: dict[str, dict[str, float]]
+
+
+class BenchmarkFile(Scheduling):
+    description: str = ""
+    seeds: Annotated[tuple[Seed, ...], Field(min_length=1)] = (0,)
+    metrics: tuple[str, ...] = ()
+    datasets: Annotated[tuple[DatasetEntry, ...], Field(min_length=1)]
+    protocols: Annotated[tuple[ProtocolEntry, ...], Field(min_length=1)]
+    models: Annotated[
+        tuple[ModelEntry, ...],
+        AfterValidator(lambda models: tuple(one for model in models for one in model.swept())),
+    ] = ()
+    tuning: Tuning | None = None
+    published: tuple[Published, ...] = ()
+
+    @model_validator(mode="after")
+    def _labels_are_unambiguous(self) -> Self:
+        datasets, protocols = _labels(self.datasets), _labels(self.protocols)
+        _refuse_repeats("seed", map(str, self.seeds))
+        _refuse_repeats("dataset label", datasets)
+        _refuse_repeats("protocol label", protocols)
+        for dataset, protocol in itertools.product(self.datasets, self.protocols):
+            _refuse_repeats("model label", _labels(self.models_for(dataset, protocol)))
+        return self
+
+    def models_for(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> list[ModelEntry]:
+        return [model for model in self.models if model.applies_to(dataset, protocol)]
+
+
+class Benchmark(BenchmarkFile):
+    name: str
+    folder: Path
+
+    def narrowed(
+        self,
+        datasets: Sequence[str] | None = None,
+        protocols: Sequence[str] | None = None,
+        models: Sequence[str] | None = None,
+        seeds: Sequence[int] | None = None,
+    ) -> Self:
+        """Only the entries with these labels. Seeds replace the file's."""
+        _require_known("dataset", datasets, _labels(self.datasets))
+        _require_known("protocol", protocols, _labels(self.protocols))
+        _require_known("model", models, {name for m in self.models for name in (m.label, m.group)})
+        values = dict(self) | {
+            "datasets": [d for d in self.datasets if not datasets or d.label in datasets],
+            "protocols": [p for p in self.protocols if not protocols or p.label in protocols],
+            "seeds": seeds or self.seeds,
+            "models": (),
+        }
+        kept = tuple(m for m in self.models if not models or {m.label, m.group} & set(models))
+        # Set apart from parsing, which would sweep a list-valued setting a second time.
+        return self.parse(values, self.name).model_copy(update={"models": kept})
+
+
+def benchmark_files() -> dict[str, Path]:
+    """The built-in benchmarks and those in SEQBENCH_BENCHMARKS, which win on a clash."""
+    folders = filter(None, [BUILT_IN, read_settings().benchmarks])
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.toml"))}
+
+
+def load_benchmark(source: str | Path) -> Benchmark:
+    """`source` is a benchmark's name or a TOML file."""
+    path = Path(source).expanduser()
+    if isinstance(source, str) and source in benchmark_files():
+        path = benchmark_files()[source]
+    elif not path.is_file():
+        missing = f"there is no file {path}" if path.suffix else None
+        raise SeqbenchError(missing or unknown_name("benchmark", str(source), benchmark_files()))
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SeqbenchError(f"{path} is not TOML in UTF-8: {error}") from None
+    file = BenchmarkFile.parse(table, path.name)
+    benchmark = Benchmark.model_construct(
+        name=path.stem, folder=path.absolute().parent, **dict(file)
+    )
+    _check_plugins(benchmark)
+    return benchmark
+
+
+def _check_plugins(benchmark: Benchmark) -> None:
+    for dataset in benchmark.datasets:
+        dataset.load()
+    for protocol in benchmark.protocols:
+        protocol.load()
+    for model in benchmark.models:
+        plugins.require("model", model.name)
+        _require_known("dataset", model.datasets, _labels(benchmark.datasets))
+        _require_known("protocol", model.protocols, _labels(benchmark.protocols))
+        if model.rerank:
+            model.rerank.load()
+
+
+def _labels(entries: Iterable[Entry]) -> list[str]:
+    return [entry.label for entry in entries]
+
+
+def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"the {kind} '{name}' is used {count} times; each must differ")
+
+
+def _require_known(kind: str, wanted: Iterable[str] | None, valid: Iterable[str]) -> None:
+    for name in wanted or ():
+        if name not in valid:
+            raise SeqbenchError(unknown_name(kind, name, valid))

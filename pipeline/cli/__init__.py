@@ -1,0 +1,27 @@
+"""The `seqbench` command, one subcommand a file. Heavy imports wait until a subcommand runs."""
+
+import importlib
+import sys
+from pathlib import Path
+
+import typer
+
+from pipeline.errors import SeqbenchError, UnavailableError
+
+app = typer.Typer(
+    help="Benchmark sequential recommenders.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _path in sorted(Path(__file__).parent.glob("[!_]*.py")):
+    app.command(_path.stem)(importlib.import_module(f"{__name__}.{_path.stem}").command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (SeqbenchError, UnavailableError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,64 @@
+"""The base of every typed setting, with errors that name the key at fault."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from pipeline.errors import SeqbenchError, unknown_name
+
+
+def as_utc(moment: datetime) -> datetime:
+    """A time without an offset is UTC, whatever the machine's zone."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def nanoseconds(moment: datetime) -> int:
+    return (as_utc(moment) - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
+
+
+def _midnight_if_date(value: object) -> object:
+    return datetime.combine(value, time()) if type(value) is date else value
+
+
+Instant = Annotated[datetime, BeforeValidator(_midnight_if_date), AfterValidator(as_utc)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Weight = Annotated[float, Field(ge=0, le=1)]
+
+
+class Config(BaseModel):
+    """Frozen settings that refuse unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            for key in values:
+                if key not in cls.model_fields:
+                    raise ValueError(unknown_name("key", key, cls.model_fields))
+        return values
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problems = (
+                ": ".join(
+                    [where, *map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")]
+                )
+                for problem in error.errors()
+            )
+            raise SeqbenchError("\n".join(problems)) from None

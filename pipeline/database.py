@@ -1,0 +1,64 @@
+"""Runs the files in sql/ on a private DuckDB database that spills to disk."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from pipeline.settings import bundled
+
+MEMORY_LIMIT = "4GB"
+
+
+class Database:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    def query(self, file: str, **parameters: Any) -> pl.DataFrame:
+        return self.connection.sql(_statement(file), params=parameters or None).pl()
+
+    def row(self, file: str, **parameters: Any) -> dict[str, Any]:
+        return self.query(file, **parameters).row(0, named=True)
+
+    def change(self, file: str, **parameters: Any) -> int:
+        """Runs a DELETE or an INSERT and returns how many rows it touched."""
+        return int(self.connection.execute(_statement(file), parameters).fetchall()[0][0])
+
+    def create(self, table: str, file: str, **parameters: Any) -> None:
+        statement = f"CREATE OR REPLACE TABLE {table} AS {_statement(file)}"
+        self.connection.execute(statement, parameters).fetchall()
+
+    def export(self, path: Path, file: str, **parameters: Any) -> None:
+        statement = f"COPY ({_statement(file)}\n) TO $destination (FORMAT parquet)"
+        self.connection.execute(statement, parameters | {"destination": str(path)}).fetchall()
+
+    def view_parquet(self, view: str, path: Path) -> None:
+        # DuckDB takes every path as a pattern.
+        literal = "".join(f"[{letter}]" if letter in "[*?" else letter for letter in str(path))
+        relation = self.connection.read_parquet(
+            literal, file_row_number=True, hive_partitioning=False
+        )
+        relation.create_view(view)
+
+
+def _statement(file: str) -> str:
+    return (bundled("sql") / file).read_text(encoding="utf-8").rstrip().removesuffix(";")
+
+
+@contextmanager
+def database(scratch: Path | None = None, threads: int | None = None) -> Iterator[Database]:
+    with TemporaryDirectory(dir=scratch) as spill:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": MEMORY_LIMIT,
+            "temp_directory": spill,
+        }
+        with duckdb.connect(
+            config=config | ({"threads": threads} if threads else {})
+        ) as connection:
+            connection.execute("SET enable_progress_bar = false").fetchall()
+            yield Database(connection)

@@ -1,0 +1,10 @@
+"""One over the rank of the first target in the top N, or 0."""
+
+from pipeline.metrics import Metric, Outcome
+from pipeline.split import Array
+
+
+class Mrr(Metric):
+    def __call__(self, outcome: Outcome) -> Array:
+        first_hits = (outcome.ordinals == 1) & (outcome.ranks <= self.cutoff)
+        return outcome.sum_by_query(first_hits / outcome.ranks)

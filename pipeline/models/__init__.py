@@ -1,0 +1,23 @@
+"""Models, one a file. The names here are what users' own models build on."""
+
+from pipeline.config import Config
+from pipeline.split import Task
+from pipeline.training.embedding import SequenceModel, WindowModel
+from pipeline.training.events import Events, History
+from pipeline.training.layers import Table
+from pipeline.training.model import Model, TrainedModel
+from pipeline.training.settings import Between, TrainingSettings
+
+__all__ = [
+    "Between",
+    "Config",
+    "Events",
+    "History",
+    "Model",
+    "SequenceModel",
+    "Table",
+    "Task",
+    "TrainedModel",
+    "TrainingSettings",
+    "WindowModel",
+]

@@ -1,0 +1,71 @@
+"""Runs a benchmark's real DAG with no server, in a process of its own whose log goes to a file."""
+
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from pipeline import progress
+from pipeline.benchmark import Benchmark
+from pipeline.errors import UnavailableError
+from pipeline.job import Job
+from pipeline.plan import slug
+from pipeline.runner import Walk
+from pipeline.settings import bundled
+
+# Names the folder through which the DAG file gets the request and gives back what happened.
+FOLDER_VARIABLE = "SEQBENCH_ONE_OFF"
+
+
+class Request(BaseModel):
+    benchmark: Benchmark
+    as_of: datetime | None
+    force: bool
+
+
+def read_request() -> Request | None:
+    folder = os.environ.get(FOLDER_VARIABLE)
+    return (
+        Request.model_validate_json(Path(folder, "request.json").read_bytes()) if folder else None
+    )
+
+
+def write_walk(walk: Walk) -> None:
+    Path(os.environ[FOLDER_VARIABLE], "walk.json").write_text(
+        walk.model_dump_json(), encoding="utf-8"
+    )
+
+
+def walk_dag(job: Job) -> Walk:
+    started = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.getpid()}"
+    log = job.settings.home / "logs" / f"{slug(job.benchmark.name)}-{started}.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    progress.say(f"Starting Airflow; its log is {log}", "dim")
+    # A database of its own, so that it cannot disturb a scheduler or another run.
+    with (
+        job.store.scratch() as folder,
+        log.open("wb") as file,
+        os.fdopen(os.dup(2), "w") as terminal,
+    ):
+        request = Request(benchmark=job.benchmark, as_of=job.as_of, force=job.force)
+        (folder / "request.json").write_text(request.model_dump_json(), encoding="utf-8")
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")
+        }
+        environment |= {
+            FOLDER_VARIABLE: str(folder),
+            progress.DESCRIPTOR_VARIABLE: str(terminal.fileno()),
+            "AIRFLOW_HOME": str(folder),
+            "AIRFLOW__CORE__DAGS_FOLDER": str(bundled("dags")),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        }
+        command = [sys.executable, str(bundled("dags") / "benchmarks.py")]
+        subprocess.run(
+            command, env=environment, stdout=file, stderr=file, pass_fds=[terminal.fileno()]
+        )
+        if not (folder / "walk.json").exists():
+            raise UnavailableError(f"Airflow stopped before the run's end; see {log}")
+        return Walk.model_validate_json((folder / "walk.json").read_bytes())

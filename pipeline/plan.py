@@ -1,0 +1,148 @@
+"""A benchmark's steps and their edges. Pure: the CLI walks it, and the DAG makes tasks of it."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline import keys
+from pipeline.benchmark import Benchmark, DatasetEntry, ModelEntry, ProtocolEntry
+from pipeline.errors import SeqbenchError
+
+MAX_STEPS = 5000
+GPU_ACTIONS = {"tune", "train", "rank"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """Calls `pipeline.steps.<action>.<action>(job, **arguments, **inputs)`.
+
+    An input that is one step's id is needed. One that is a tuple of ids gathers those that
+    succeeded, so such a step also runs after a failure.
+    """
+
+    action: str
+    place: tuple[str, ...]  # As far as it applies: dataset, protocol, model, seed.
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return "__".join([self.action, *map(slug, self.place)])
+
+    @property
+    def title(self) -> str:
+        return f"{self.action} {' / '.join(self.place)}".strip()
+
+    @property
+    def needs(self) -> list[str]:
+        return [source for source in self.inputs.values() if isinstance(source, str)]
+
+    @property
+    def gathers(self) -> list[str]:
+        return [one for many in self.inputs.values() if isinstance(many, tuple) for one in many]
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.action in GPU_ACTIONS
+
+
+class Plan(dict[str, Step]):
+    """Steps by id, each after its inputs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_work: dict[str, str] = {}
+
+    def add(
+        self,
+        action: str,
+        place: tuple[str, ...] = (),
+        arguments: Mapping[str, Any] | None = None,
+        **inputs: str | tuple[str, ...],
+    ) -> str:
+        """Returns the step's id. Entries that ask for the same work share one step."""
+        step = Step(action, place, arguments or {}, inputs)
+        work = repr((action, step.arguments, inputs))
+        if work not in self._by_work:
+            if len(self) >= MAX_STEPS:
+                raise SeqbenchError(
+                    f"the benchmark has more than {MAX_STEPS:,} steps; split it into several files"
+                )
+            assert step.id not in self
+            self[step.id], self._by_work[work] = step, step.id
+        return self._by_work[work]
+
+    def add_split(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> str:
+        raw = self.add("fetch", (dataset.label,), {"dataset": dataset})
+        prepared = self.add("prepare", (dataset.label,), {"dataset": dataset}, raw=raw)
+        arguments = {"dataset": dataset, "protocol": protocol}
+        return self.add("split", (dataset.label, protocol.label), arguments, prepared=prepared)
+
+    def ids(self, action: str) -> tuple[str, ...]:
+        return tuple(step.id for step in self.values() if step.action == action)
+
+
+def slug(label: str) -> str:
+    """The label as part of an Airflow id. Labels that differ give slugs that differ."""
+    plain = re.sub(r"[^A-Za-z0-9.-]+", "_", label).strip("_")
+    if plain == label and len(label) <= 50:
+        return label
+    return f"{plain[:43].rstrip('_')}-{keys.digest(label)[:6]}"
+
+
+def plan_splits(benchmark: Benchmark) -> Plan:
+    steps = Plan()
+    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
+        steps.add_split(dataset, protocol)
+    return steps
+
+
+def plan(benchmark: Benchmark) -> Plan:
+    steps = Plan()
+    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
+        for seed, model in itertools.product(
+            benchmark.seeds, benchmark.models_for(dataset, protocol)
+        ):
+            _add_model(steps, benchmark, dataset, protocol, model, seed)
+    if not steps:
+        raise SeqbenchError(f"{benchmark.name} has no [[models]] for these datasets and protocols")
+    steps.add("summarise", results=steps.ids("score"))
+    return steps
+
+
+def _add_model(
+    steps: Plan,
+    benchmark: Benchmark,
+    dataset: DatasetEntry,
+    protocol: ProtocolEntry,
+    model: ModelEntry,
+    seed: int,
+) -> None:
+    split = steps.add_split(dataset, protocol)
+    place = (dataset.label, protocol.label, model.label, f"seed-{seed}")
+    network = {"name": model.name, "settings": dict(sorted(model.settings.items()))}
+
+    arguments: dict[str, Any]
+    tuned: dict[str, Any] = {}
+    if benchmark.tuning and model.tune:
+        for trial in range(benchmark.tuning.trials):
+            arguments = network | {"trial": trial}
+            tuned = {
+                "tuned": steps.add(
+                    "tune", (*place[:3], f"trial-{trial}"), arguments, split=split, **tuned
+                )
+            }
+    trained = steps.add("train", place, network | {"seed": seed}, split=split, **tuned)
+
+    depth = model.rerank.load().candidates if model.rerank else None
+    arguments = {"protocol": protocol, "depth": depth}
+    answers = {"ranked": steps.add("rank", place, arguments, split=split, trained=trained)}
+    if model.rerank:
+        arguments = {"protocol": protocol, "entry": model.rerank}
+        answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)
+
+    arguments = {"dataset": dataset, "protocol": protocol, "label": model.label, "seed": seed}
+    result = steps.add("score", place, arguments, split=split, trained=trained, **answers, **tuned)
+    steps.add("publish", place, result=result)

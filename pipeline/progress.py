@@ -1,0 +1,69 @@
+"""Progress for people, on standard error."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+# Set by a parent process that sends our standard error to a log, but still wants progress shown.
+DESCRIPTOR_VARIABLE = "SEQBENCH_PROGRESS_FD"
+_SECONDS_BETWEEN_LINES = 10
+_step_title: ContextVar[str] = ContextVar("step_title", default="")
+
+
+@cache
+def console() -> Console:
+    descriptor = os.environ.get(DESCRIPTOR_VARIABLE)
+    file = os.fdopen(int(descriptor), "w", closefd=False) if descriptor else None
+    return Console(
+        file=file, stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True
+    )
+
+
+def say(message: str, style: str | None = None) -> None:
+    console().print(message, style=style)
+
+
+@contextmanager
+def step(title: str) -> Iterator[None]:
+    """Names the bars that are opened inside."""
+    token = _step_title.set(title)
+    try:
+        yield
+    finally:
+        _step_title.reset(token)
+
+
+@contextmanager
+def bar(title: str = "") -> Iterator[Callable[[float, float | None, str], None]]:
+    """Yields update(done, total, note). In a log, the bar becomes an occasional line."""
+    title = title or _step_title.get()
+    display = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=20),
+        TextColumn("{task.fields[note]}", markup=False),
+        TimeElapsedColumn(),
+        console=console(),
+        transient=True,
+        disable=not console().is_terminal,
+        refresh_per_second=2,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    task = display.add_task(title, total=None, note="")
+    last_line = time.monotonic()
+
+    def update(done: float, total: float | None, note: str) -> None:
+        nonlocal last_line
+        display.update(task, completed=done, total=total, note=note)
+        if display.disable and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            say(f"  {title}: {note}", "dim")
+
+    with display:
+        yield update

@@ -1,0 +1,81 @@
+"""One model's result on one split with one seed: a label on a set of outputs in the store."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from pipeline.store import Output, Store
+
+
+class Cell(BaseModel, frozen=True):
+    benchmark: str
+    dataset: str
+    protocol: str
+    model: str
+    seed: int
+    as_of: str | None
+
+
+@dataclass(frozen=True)
+class Result:
+    store: Store
+    output: Output
+
+    @cached_property
+    def cell(self) -> Cell:
+        return Cell(**self.output.recipe["cell"])
+
+    @cached_property
+    def sources(self) -> dict[str, Output]:
+        """By role: split, ranked, scored, and any of trained, tuned and reranked."""
+        return {role: self.store.get(ref) for role, ref in self.output.recipe["refs"].items()}
+
+    @property
+    def fingerprint(self) -> str:
+        return self.sources["split"].digest
+
+    def path(self, role: str, name: str) -> Path:
+        return self.store.path(self.sources[role], name)
+
+    @cached_property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """By part, then by name; the costs are among them."""
+        figures = self.sources["scored"].info["metrics"]
+        return {part: values | self._costs(part) for part, values in figures.items()}
+
+    def _costs(self, part: str) -> dict[str, float]:
+        if "trained" not in self.sources:
+            return {}
+        trained, ranked = self.sources["trained"].info, self.sources["ranked"].info
+        refit_seconds = sum(e["seconds"] for e in trained["curve"] if e["phase"] == "refit")
+        rankers = [
+            self.sources[role].info for role in ("ranked", "reranked") if role in self.sources
+        ]
+        return {
+            "train_seconds": trained["seconds"] - (refit_seconds if part == "validation" else 0),
+            "epochs": trained["epochs"],
+            "score_seconds": sum(info["seconds"][part] for info in rankers),
+            "peak_memory_mb": max(trained["peak_memory_mb"], ranked["peak_memory_mb"]),
+        }
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting that shaped the result, with defaults filled in, by dotted name."""
+        split, sources = self.sources["split"], self.sources
+        groups = {
+            "dataset": split.recipe["filter"],
+            "protocol": split.recipe["protocol"] | split.info["protocol"],
+        }
+        if trained := sources.get("trained"):
+            groups["model"] = {"name": trained.recipe["model"]} | trained.recipe["settings"]
+        if reranked := sources.get("reranked"):
+            weight = {"relevance_weight": reranked.info["relevance_weight"]}
+            groups["rerank"] = reranked.recipe["reranker"] | weight
+        return {
+            f"{group}.{key}": value
+            for group, values in groups.items()
+            for key, value in values.items()
+        }

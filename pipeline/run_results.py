@@ -1,0 +1,67 @@
+"""What a run gives back: its figures, its lists and its failures."""
+
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from pipeline.job import Job
+from pipeline.plan import Plan
+from pipeline.result import Result
+from pipeline.runner import Walk
+from pipeline.store import Output
+
+_COLUMNS = pl.Schema(
+    dict.fromkeys(["dataset", "protocol", "model"], pl.String())
+    | {"seed": pl.Int64(), "part": pl.String(), "metric": pl.String(), "value": pl.Float64()}
+)
+
+
+@dataclass(frozen=True)
+class RunResults:
+    job: Job
+    steps: Plan
+    walk: Walk
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The reason for each step that failed. Empty if the run succeeded."""
+        return {self.steps[step].title: why for step, why in self.walk.failures.items()}
+
+    def outputs(self, action: str) -> list[Output]:
+        refs = self.walk.refs
+        return [self.job.store.get(refs[step]) for step in self.steps.ids(action) if step in refs]
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return [Result(self.job.store, output) for output in self.outputs("score")]
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The rows of results.csv."""
+        for summary in self.outputs("summarise"):
+            return pl.read_csv(
+                self.job.store.path(summary, "results.csv").read_bytes(), schema=_COLUMNS
+            )
+        return _COLUMNS.to_frame()
+
+    def lists(self) -> pl.LazyFrame:
+        """The rows of lists.parquet."""
+        return pl.concat(
+            pl.scan_parquet(result.path("scored", "lists.parquet"), glob=False).select(
+                *(
+                    pl.lit(getattr(result.cell, name), _COLUMNS[name]).alias(name)
+                    for name in ("dataset", "protocol", "model", "seed")
+                ),
+                pl.all(),
+            )
+            for result in self.results
+        )
+
+    def write(self, folder: Path) -> None:
+        for summary in self.outputs("summarise"):
+            for name in summary.files:
+                shutil.copyfile(self.job.store.path(summary, name), folder / name)
+            self.lists().sink_parquet(folder / "lists.parquet")

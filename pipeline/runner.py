@@ -1,0 +1,68 @@
+"""Runs one step of a plan, or all of them in this process."""
+
+import importlib
+import time
+import traceback
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+
+from pipeline import progress
+from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
+from pipeline.job import Job
+from pipeline.plan import Plan, Step
+from pipeline.store import Output
+
+
+class Walk(BaseModel):
+    """How a plan's steps ended. One that is in none of these lacked an input."""
+
+    refs: dict[str, str] = {}  # Step id to its output in the store.
+    failures: dict[str, str] = {}  # Step id to the reason.
+    starved: set[str] = set()  # Those of the failures that had too little data.
+
+
+def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
+    """Runs the step on the outputs in `refs`, and returns its own output's ref."""
+    inputs: dict[str, Output | list[Output]] = {
+        name: job.store.get(refs[source])
+        if isinstance(source, str)
+        else [job.store.get(refs[one]) for one in source if one in refs]
+        for name, source in step.inputs.items()
+    }
+    began, started = datetime.now(UTC), time.perf_counter()
+    action = getattr(importlib.import_module(f"pipeline.steps.{step.action}"), step.action)
+    try:
+        with progress.step(step.title):
+            output: Output = action(job, **step.arguments, **inputs)
+    except Exception as error:
+        progress.say(f"failed   {step.title}: {describe(error)}", "red")
+        raise
+    if output.created < began:
+        progress.say(f"cached   {step.title}", "dim")
+    else:
+        progress.say(f"{time.perf_counter() - started:6.1f} s {step.title}")
+    return output.ref
+
+
+def describe(error: Exception) -> str:
+    """Our own errors speak for themselves; any other needs its traceback."""
+    if isinstance(error, SeqbenchError | UnavailableError):
+        return str(error)
+    return "".join(traceback.format_exception(error)).rstrip()
+
+
+def walk(job: Job, steps: Plan) -> Walk:
+    """A failure stops only the steps that need the failed one."""
+    done = Walk()
+    for step in steps.values():
+        gathered = not step.gathers or any(source in done.refs for source in step.gathers)
+        if gathered and all(source in done.refs for source in step.needs):
+            try:
+                done.refs[step.id] = execute(job, step, done.refs)
+            except Exception as error:
+                done.failures[step.id] = describe(error).splitlines()[-1]
+                if isinstance(error, NotEnoughDataError):
+                    done.starved.add(step.id)
+    return done

@@ -1,0 +1,41 @@
+"""Where things live and which hardware to use: all that is not part of a benchmark."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, NonNegativeFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from pipeline.errors import SeqbenchError
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SEQBENCH_", env_ignore_empty=True, validate_default=True
+    )
+
+    home: Folder = Path("~/.seqbench")
+    store: str | None = None
+    raw_dir: Folder | None = None
+    mirror: str | None = None
+    benchmarks: Folder | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: PositiveInt | None = None
+    checkpoint_seconds: NonNegativeFloat = 60
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        problems = (f"SEQBENCH_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise SeqbenchError("\n".join(problems)) from None
+
+
+def bundled(name: Literal["sql", "dags"]) -> Path:
+    """A folder that a wheel carries inside the package and a checkout keeps beside it."""
+    package = Path(__file__).parent
+    inside = package / "_bundled" / name
+    return inside if inside.exists() else package.parent / name

@@ -1,0 +1,100 @@
+"""What every protocol yields, as plain arrays.
+
+Items are numbered by first appearance in the source. The catalogue is 0 .. items - 1.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Part = Literal["validation", "test"]
+PARTS: tuple[Part, ...] = get_args(Part)
+NO_GAP = -1.0
+
+
+def offsets_of(counts: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def ragged_range(begins: Array, counts: Array) -> Array:
+    """begins[0], begins[0] + 1, ... for counts[0] steps, then the same for each other row."""
+    offsets = offsets_of(counts)
+    return np.asarray(np.repeat(begins - offsets[:-1], counts) + np.arange(offsets[-1]))
+
+
+@dataclass(frozen=True)
+class Log:
+    """Events grouped by user, oldest first. User u owns offsets[u] : offsets[u + 1]."""
+
+    items: Array
+    gaps: Array  # Seconds since the user's previous event, or NO_GAP.
+    offsets: Array
+
+    def head(self, lengths: Array) -> "Log":
+        """A copy that holds only each user's first events."""
+        kept = ragged_range(self.offsets[: len(lengths)], lengths)
+        return Log(self.items[kept], self.gaps[kept], offsets_of(lengths))
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Query q asks what `users[q]` does after their first `lengths[q]` events."""
+
+    users: Array
+    lengths: Array
+    target_offsets: Array
+    targets: Array  # Distinct within a query; may lie outside the catalogue.
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def target_counts(self) -> Array:
+        return np.diff(self.target_offsets)
+
+    @property
+    def query_of_target(self) -> Array:
+        return np.repeat(np.arange(len(self)), self.target_counts)
+
+    def take(self, chosen: Array) -> "Queries":
+        counts = self.target_counts[chosen]
+        targets = self.targets[ragged_range(self.target_offsets[chosen], counts)]
+        return Queries(self.users[chosen], self.lengths[chosen], offsets_of(counts), targets)
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a model is told of the data and the protocol. Nothing here depends on the test."""
+
+    users: int
+    items: int
+    hide_seen: bool = True
+    max_history: int | None = None
+    targets_per_query: float = 1.0
+    attributes: Array | None = None  # 0/1, items x attributes.
+
+    def readable(self, length: int) -> int:
+        """How many of the `length` latest events the protocol lets a model read."""
+        return min(length, self.max_history or length)
+
+
+@dataclass(frozen=True)
+class Split:
+    task: Task
+    log: Log
+    train_lengths: Array
+    refit_lengths: Array  # Train and validation.
+    queries: dict[Part, Queries]
+    refit: bool
+    select_by: str
+
+    def fitted(self, part: Part) -> Log:
+        """The events that the model answering `part` is fitted on."""
+        refitted = part == "test" and self.refit
+        return self.log.head(self.refit_lengths if refitted else self.train_lengths)
+
+    def item_counts(self, part: Part) -> Array:
+        return np.bincount(self.fitted(part).items, minlength=self.task.items)

@@ -1,0 +1,50 @@
+"""Ranks the whole catalogue for every validation and test query."""
+
+import time
+
+from safetensors.torch import load_file
+
+from pipeline.benchmark import ProtocolEntry
+from pipeline.components import list_length, load_model
+from pipeline.costs import measured_device
+from pipeline.job import Job
+from pipeline.ranking_files import write_ranking
+from pipeline.split import PARTS
+from pipeline.split_files import SplitFiles
+from pipeline.store import Draft, Output
+from pipeline.training import loop, ranker
+from pipeline.training.events import Events
+
+
+def rank(
+    job: Job, protocol: ProtocolEntry, depth: int | None, split: Output, trained: Output
+) -> Output:
+    """With `depth`, the lists are that many candidates for a re-ranker, by score."""
+    kind, config = load_model(
+        trained.recipe["model"], trained.recipe["settings"], job.benchmark.folder
+    )
+    length = depth or list_length(job.benchmark, protocol)
+
+    def build(draft: Draft) -> None:
+        data = SplitFiles(job.store, split).split
+        draft.info["seconds"] = {}
+        with measured_device(job.settings, draft.info) as device:
+            events = Events(data.log, data.task, device)
+            for part in PARTS:
+                file = f"{part if data.refit else 'validation'}.safetensors"
+                weights = load_file(job.store.path(trained, file))
+                model = loop.build(kind, config, data.task, weights, device)
+                started = time.perf_counter()
+                ranking = ranker.rank(
+                    model, events, data.queries[part], length, by_score=bool(depth)
+                )
+                draft.info["seconds"][part] = time.perf_counter() - started
+                write_ranking(draft.folder, part, ranking)
+
+    recipe = {
+        "split": split.digest,
+        "trained": [trained.key, trained.digest],
+        "length": length,
+        "candidates": bool(depth),
+    }
+    return job.cached("rank", recipe, build, [kind], ["torch", "numpy"])

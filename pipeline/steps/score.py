@@ -1,0 +1,48 @@
+"""Turns rankings into metrics, and files the result under its labels."""
+
+from typing import Any
+
+from pipeline.benchmark import DatasetEntry, ProtocolEntry
+from pipeline.components import list_length, load_metrics
+from pipeline.job import Job
+from pipeline.result import Cell
+from pipeline.store import Draft, Output
+
+
+def score(
+    job: Job,
+    dataset: DatasetEntry,
+    protocol: ProtocolEntry,
+    label: str,
+    seed: int,
+    **sources: Output,
+) -> Output:
+    """`sources` holds split and ranked, and those of trained, tuned and reranked that exist."""
+    split, answers = sources["split"], sources.get("reranked", sources["ranked"])
+    metrics, length = load_metrics(job.benchmark, protocol), list_length(job.benchmark, protocol)
+
+    def build(draft: Draft) -> None:
+        from pipeline.scoring import write_scores
+        from pipeline.split_files import SplitFiles
+
+        write_scores(SplitFiles(job.store, split), answers, metrics, length, draft)
+
+    recipe: dict[str, Any] = {
+        "split": split.digest,
+        "answers": answers.digest,
+        "metrics": list(metrics),
+        "length": length,
+    }
+    scored = job.cached("score", recipe, build, map(type, metrics.values()), ["numpy"])
+    cell = Cell(
+        benchmark=job.benchmark.name,
+        dataset=dataset.label,
+        protocol=protocol.label,
+        model=label,
+        seed=seed,
+        as_of=job.date,
+    )
+    refs = {role: output.ref for role, output in (sources | {"scored": scored}).items()}
+    return job.store.make(
+        "result", {"cell": cell.model_dump(), "refs": refs}, lambda _: None, job.force
+    )

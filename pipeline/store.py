@@ -1,0 +1,156 @@
+"""Step outputs by key, in a folder or on S3, without locks.
+
+An output is `<kind>/<key>/manifest.json` and the files of the attempt that it names. The manifest
+is created last and only if absent, so a crash leaves no half result and a race has one winner.
+"""
+
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import obstore.store
+from obstore.exceptions import AlreadyExistsError
+from pydantic import BaseModel
+
+from pipeline import keys
+from pipeline.errors import SeqbenchError
+from pipeline.settings import Settings
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+class Output(BaseModel):
+    """A manifest."""
+
+    format: int = FORMAT
+    kind: str
+    key: str
+    digest: str  # Of the content. Later steps are keyed by this, not by `key`.
+    attempt: str
+    created: datetime
+    recipe: dict[str, Any]
+    files: dict[str, str]  # Name to SHA-256.
+    info: dict[str, Any]
+
+    @property
+    def ref(self) -> str:
+        return f"{self.kind}/{self.key}"
+
+
+@dataclass
+class Draft:
+    """An output being made: a step writes files into `folder` and facts into `info`."""
+
+    folder: Path
+    ref: str
+    info: dict[str, Any] = field(default_factory=dict)
+    digest: str | None = None  # Default: that of the files.
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self._home = settings.home
+        location = settings.store or str(settings.home / "store")
+        self.objects: obstore.store.LocalStore | obstore.store.S3Store
+        if location.startswith("s3://"):
+            self._folder = None
+            self.objects = obstore.store.S3Store.from_url(location)
+        elif "://" in location:
+            raise SeqbenchError("SEQBENCH_STORE must be a folder or an s3:// address")
+        else:
+            self._folder = Path(location).expanduser().absolute()
+            self.objects = obstore.store.LocalStore(
+                self._folder, mkdir=True, automatic_cleanup=False
+            )
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return bytes(self.objects.get(name).bytes())
+        except FileNotFoundError:
+            return None
+
+    def claim(self, name: str, content: bytes) -> bytes:
+        """Creates the object unless it exists, and returns what it now holds."""
+        try:
+            self.objects.put(name, content, mode="create")
+        except AlreadyExistsError:
+            return bytes(self.objects.get(name).bytes())
+        return content
+
+    def find(self, ref: str) -> Output | None:
+        content = self.read(f"{ref}/{MANIFEST}")
+        if content is None:
+            return None
+        output = Output.model_validate_json(content)
+        if output.format > FORMAT:
+            raise SeqbenchError(f"{ref} was stored by a newer seqbench; upgrade to read it")
+        return output
+
+    def get(self, ref: str) -> Output:
+        output = self.find(ref)
+        if output is None:
+            raise SeqbenchError(f"{ref} is not in the store; do all workers share SEQBENCH_STORE?")
+        return output
+
+    def path(self, output: Output, name: str) -> Path:
+        """One of the output's files on this machine's disk. Do not change it."""
+        stored = f"{output.ref}/{output.attempt}/{name}"
+        if self._folder:
+            return self._folder / stored
+        copy = self._home / "cache" / stored
+        if not copy.exists():
+            with self.scratch() as scratch:
+                with (scratch / "part").open("wb") as file:
+                    file.writelines(self.objects.get(stored).stream())
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                (scratch / "part").replace(copy)
+        return copy
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        root = self._home / "scratch"
+        root.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=root))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def make(
+        self, kind: str, recipe: dict[str, Any], build: Callable[[Draft], None], force: bool = False
+    ) -> Output:
+        """The output for this recipe, built only if the store lacks it or `force` is set."""
+        key = keys.digest(recipe)
+        ref = f"{kind}/{key}"
+        if not force and (existing := self.find(ref)):
+            return existing
+        attempt = uuid.uuid4().hex[:12]
+        with self.scratch() as folder:
+            draft = Draft(folder, ref)
+            build(draft)
+            files = {path.name: keys.file_digest(path) for path in sorted(folder.iterdir())}
+            for name in files:
+                self.objects.put(f"{ref}/{attempt}/{name}", folder / name)
+        output = Output(
+            kind=kind,
+            key=key,
+            digest=draft.digest or keys.digest(files),
+            attempt=attempt,
+            created=datetime.now(UTC),
+            recipe=recipe,
+            files=files,
+            info=draft.info,
+        )
+        manifest = output.model_dump_json(indent=1).encode()
+        if force:
+            self.objects.put(f"{ref}/{MANIFEST}", manifest)
+        else:
+            manifest = self.claim(f"{ref}/{MANIFEST}", manifest)
+        return Output.model_validate_json(manifest)

@@ -1,0 +1,1 @@
+"""The one training loop and all it needs. Depends on torch, numpy and pydantic alone."""

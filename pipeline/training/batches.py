@@ -1,0 +1,77 @@
+"""One epoch's batches, as positions in the log. Few distinct shapes, so CUDA graphs replay."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pipeline.training.events import Events, steps
+
+
+@dataclass(frozen=True)
+class Epoch:
+    steps: int
+    batches: Iterator[Tensor]
+
+
+def windows(events: Events, batch_size: int, inputs: int, targets: int) -> Epoch:
+    """Shuffled positions with `inputs` events before them and `targets` from them on.
+
+    A user too short for that gives one window, which ends with their last event.
+    """
+    begins, ends = events.host_offsets[:-1], events.host_offsets[1:]
+    earliest = begins + min(inputs, 1)
+    lasts = (ends - targets).maximum(earliest)
+    firsts = (begins + inputs).minimum(lasts)
+    counts = (lasts - firsts + 1) * (ends > earliest)
+    users, ordinals = _enumerate(counts)
+    positions = (firsts[users] + ordinals).to(events.device)
+    shuffled = positions[torch.randperm(len(positions), device=events.device)]
+    batches = shuffled.split(batch_size) if len(shuffled) else ()
+    return Epoch(len(batches), iter(batches))
+
+
+def pieces(events: Events, batch_size: int, length: int, held_back: int = 1) -> Epoch:
+    """Each user's events but the last `held_back`, in rows of at most `length`.
+
+    Long histories are cut at a random offset. Rows of like length share a batch of about
+    `batch_size` positions, padded on the right.
+    """
+    begins = events.host_offsets[:-1]
+    sizes = (events.host_offsets.diff() - held_back).clamp(min=0)
+    shifts = torch.randint(length, sizes.shape) * (sizes > length)
+    users, ordinals = _enumerate((sizes + shifts + length - 1) // length)
+    cuts = ordinals * length - shifts[users]
+    firsts = begins[users] + cuts.clamp(min=0)
+    ends = begins[users] + (cuts + length).minimum(sizes[users])
+
+    widths = padded_width(ends - firsts).clamp(max=length)
+    order = torch.randperm(len(widths))
+    order = order[widths[order].argsort(descending=True, stable=True)]
+    sorted_widths = widths[order].numpy()
+    spans, row = [], 0
+    while row < len(order):
+        width = int(sorted_widths[row])
+        rows = max(1, batch_size // width)
+        spans.append((slice(row, row + rows), width))
+        row += rows
+    firsts, ends = firsts[order, None].to(events.device), ends[order, None].to(events.device)
+    shuffled = [spans[index] for index in torch.randperm(len(spans)).tolist()]
+    batches = (
+        events.between(firsts[rows] + steps(width, firsts), firsts[rows], ends[rows])
+        for rows, width in shuffled
+    )
+    return Epoch(len(spans), batches)
+
+
+def padded_width(lengths: Tensor) -> Tensor:
+    """Rounds up to 1, 2, 3, 4, 6, 8, 12, 16, 24, ...: little padding and few shapes."""
+    powers = 2 ** steps(24, lengths)
+    widths = torch.cat([powers, powers * 3]).sort().values
+    return widths[torch.searchsorted(widths, lengths)]
+
+
+def _enumerate(counts: Tensor) -> tuple[Tensor, Tensor]:
+    owners = torch.repeat_interleave(counts)
+    return owners, torch.arange(len(owners)) - (counts.cumsum(0) - counts)[owners]

@@ -1,0 +1,51 @@
+"""Chooses the device and precision, and refuses a model that would not fit."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pipeline.errors import SeqbenchError
+from pipeline.split import Task
+from pipeline.training.model import Model, TrainedModel
+
+# Weights, gradients, two Adam moments, the running average and the best so far.
+_COPIES_IN_TRAINING = 6
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def choose_device(wanted: str = "auto") -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise SeqbenchError(
+            f"SEQBENCH_DEVICE is cuda, but torch {torch.__version__} sees no GPU on this machine"
+        )
+    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bfloat16 itself; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def memory_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[1]
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(installed, int(limit)) if limit.isdigit() else installed
+
+
+def require_memory(kind: type[Model], settings: Any, task: Task, device: torch.device) -> None:
+    with torch.device("meta"):
+        weights = sum(tensor.nbytes for tensor in kind(settings, task).state_dict().values())
+    copies = _COPIES_IN_TRAINING if issubclass(kind, TrainedModel) else 2
+    needed, available = weights * copies + kind.extra_bytes(settings, task), memory_bytes(device)
+    if needed > available:
+        raise SeqbenchError(
+            f"{kind.__name__} would need {needed / 1e9:,.1f} GB for {task.users:,} users and "
+            f"{task.items:,} items, and the {device.type} has {available / 1e9:,.1f} GB. "
+            "Raise min_item_events, or choose a smaller model."
+        )

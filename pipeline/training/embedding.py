@@ -1,0 +1,104 @@
+"""Models that turn a history into a vector and score it against a table of items."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+
+from pipeline.split import NO_GAP
+from pipeline.training.batches import Epoch, padded_width, pieces, windows
+from pipeline.training.events import Events, History, steps
+from pipeline.training.losses import LOSSES, Prediction
+from pipeline.training.model import TrainedModel
+
+_POSITIONS_AT_ONCE = {"cpu": 2**13, "cuda": 2**18}
+
+
+class EmbeddingModel(TrainedModel):
+    @abstractmethod
+    def encode(self, history: History) -> Tensor:
+        """Rows x dim."""
+
+    @abstractmethod
+    def output(self) -> tuple[Tensor, Tensor | None]:
+        """The item table and its bias, if any. Both include the padding row."""
+
+    def score(self, history: History) -> Tensor:
+        table, bias = self.output()
+        scores = self.encode(history) @ table[: self.task.items].T
+        return scores if bias is None else scores.add_(bias[: self.task.items])
+
+    def target_weights(self, targets: Tensor) -> Tensor:
+        real = targets < self.task.items
+        return real / real.sum().clamp(min=1)
+
+    def loss_of(
+        self,
+        events: Events,
+        users: Tensor,
+        vectors: Tensor,
+        targets: Tensor,
+        earlier: Tensor | None = None,
+        inputs: Tensor | None = None,
+    ) -> Tensor:
+        weights = self.target_weights(targets)
+        guess = Prediction(vectors, *self.output(), users, targets, weights, earlier, inputs)
+        return LOSSES[self.settings.loss](guess, events, self.settings)
+
+
+class WindowModel(EmbeddingModel):
+    """Trains on one window an example: `encode` is all that a subclass has to write."""
+
+    least_inputs = 1
+
+    def epoch(self, events: Events, batch_size: int) -> Epoch:
+        return windows(events, batch_size, self.least_inputs, self.settings.targets)
+
+    def loss(self, events: Events, batch: Tensor) -> Tensor:
+        users = events.users[batch]
+        vectors = self.encode(events.history(users, batch))
+        targets = events.upcoming(users, batch[:, None], self.settings.targets)
+        return self.loss_of(events, users, vectors[:, None], targets)
+
+
+class SequenceModel(EmbeddingModel):
+    """Trains on whole sequences with every position a target. `states` must be causal."""
+
+    max_length: int
+    hides_seen_in_loss = False
+
+    @abstractmethod
+    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
+        """Rows x steps x dim, from items and gaps that are padded on the right."""
+
+    @property
+    def target_count(self) -> int:
+        return self.settings.targets
+
+    def epoch(self, events: Events, batch_size: int) -> Epoch:
+        return pieces(events, batch_size, self.max_length)
+
+    def loss(self, events: Events, batch: Tensor) -> Tensor:
+        users, items = events.users[batch[:, 0]], events.items[batch]
+        gaps = events.gaps[batch].where(steps(batch.shape[1], batch) > 0, NO_GAP)
+        vectors = self.states(users, items, gaps)
+        targets = events.upcoming(users, batch + 1, self.target_count)
+        if not self.hides_seen_in_loss:
+            return self.loss_of(events, users, vectors, targets)
+        earlier = events.earlier(users, batch[:, 0])
+        return self.loss_of(events, users, vectors, targets, earlier, items)
+
+    def encode(self, history: History) -> Tensor:
+        # Histories of like length go together: padding them all to the longest wastes most work.
+        widths = padded_width(history.lengths).clamp(max=self.max_length)
+        order, vectors = [], []
+        for width in widths.unique().tolist():
+            alike = (widths == width).nonzero()[:, 0]
+            for rows in alike.split(max(1, _POSITIONS_AT_ONCE[alike.device.type] // width)):
+                order.append(rows)
+                vectors.append(self.last_state(history.take(rows), width))
+        return torch.cat(vectors)[torch.cat(order).argsort()]
+
+    def last_state(self, history: History, width: int) -> Tensor:
+        states = self.states(history.users, *history.tail(width))
+        return states[steps(len(history), states), history.lengths.clamp(1, width) - 1]

@@ -1,0 +1,133 @@
+"""A log on the device. Batches are positions in it, so no window is ever stored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from pipeline.split import NO_GAP, Log, Task
+
+# The loss hides at most this many earlier items a row, which bounds its memory.
+MAX_HIDDEN_IN_TRAINING = 2048
+
+
+def steps(count: int, like: Tensor) -> Tensor:
+    return torch.arange(count, device=like.device)
+
+
+class Events:
+    """Position `nowhere`, one past the last event, holds the padding item `task.items`."""
+
+    def __init__(self, log: Log, task: Task, device: torch.device) -> None:
+        self.task = task
+        self.device = device
+        self.nowhere = len(log.items)
+        self.host_offsets = torch.tensor(log.offsets)
+        self.offsets = self.host_offsets.to(device)
+        self.longest = int(self.host_offsets.diff().max())
+        self.items = torch.cat([torch.tensor(log.items), torch.tensor([task.items])]).to(device)
+        self.gaps = torch.cat([torch.tensor(log.gaps), torch.tensor([NO_GAP])]).to(device)
+
+    @cached_property
+    def users(self) -> Tensor:
+        """Each position's user. `nowhere` counts as the last user's."""
+        owners = torch.repeat_interleave(self.offsets.diff())
+        return torch.cat([owners, owners[-1:]])
+
+    @cached_property
+    def item_counts(self) -> Tensor:
+        return torch.bincount(self.items[:-1], minlength=self.task.items)
+
+    @cached_property
+    def user_items(self) -> tuple[Tensor, Tensor]:
+        """The distinct (user, item) pairs, sorted."""
+        pairs = torch.unique(self.users[:-1] * self.task.items + self.items[:-1])
+        return pairs // self.task.items, pairs % self.task.items
+
+    def between(self, positions: Tensor, begins: Tensor, ends: Tensor) -> Tensor:
+        """The positions, with those outside their row's span moved to `nowhere`."""
+        return positions.where((positions >= begins) & (positions < ends), self.nowhere)
+
+    def history(self, users: Tensor, ends: Tensor) -> "History":
+        """What a model may read of the users' events before the positions `ends`."""
+        begins = self.offsets[users]
+        if self.task.max_history:
+            begins = begins.maximum(ends - self.task.max_history)
+        return History(users.clamp(max=self.task.users), self, begins, ends)
+
+    def seen(self, users: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+        """(row, item) for all events before `ends`, however far back a model may read."""
+        return History(users, self, self.offsets[users], ends).pairs()
+
+    def earlier(self, users: Tensor, ends: Tensor) -> Tensor:
+        """Like `seen`, but padded to a fixed width, as CUDA graphs need."""
+        width = min(self.longest, MAX_HIDDEN_IN_TRAINING)
+        return History(users, self, self.offsets[users], ends).last(width)
+
+    def upcoming(self, users: Tensor, positions: Tensor, count: int) -> Tensor:
+        """The `count` items from each position on, padded past the user's last event."""
+        wanted = positions[..., None] + steps(count, positions)
+        ends = self.offsets[users + 1][:, None, None]
+        return self.items[wanted.where(wanted < ends, self.nowhere)]
+
+    @cached_property
+    def _unseen_before(self) -> tuple[Tensor, Tensor]:
+        users, items = self.user_items
+        offsets = torch.searchsorted(users, steps(len(self.offsets), users))
+        unseen_before = items - (steps(len(items), items) - offsets[users])
+        return users * (self.task.items + 1) + unseen_before, offsets
+
+    def negatives(self, users: Tensor, count: int) -> Tensor:
+        """Items drawn uniformly from outside each user's events; padding if there is none.
+
+        Draws the r-th unseen item directly, so there is no rejection loop that might not end.
+        """
+        keys, offsets = self._unseen_before
+        first, last = offsets[users][:, None], offsets[users + 1][:, None]
+        unseen = (self.task.items - (last - first)).clamp(min=1)
+        draws = torch.randint(2**31 - 1, (len(users), count), device=self.device) % unseen
+        wanted = users[:, None] * (self.task.items + 1) + draws
+        return draws + torch.searchsorted(keys, wanted, right=True) - first
+
+
+@dataclass(frozen=True)
+class History:
+    """A batch of histories. Padding is the item `task.items`; a new user is `task.users`."""
+
+    users: Tensor
+    _events: Events
+    _begins: Tensor
+    _ends: Tensor
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def lengths(self) -> Tensor:
+        return self._ends - self._begins
+
+    def last(self, count: int) -> Tensor:
+        """The latest items, oldest first, padded on the left: rows x count."""
+        positions = self._ends[:, None] - count + steps(count, self._ends)
+        return self._events.items[self._inside(positions)]
+
+    def tail(self, count: int) -> tuple[Tensor, Tensor]:
+        """The latest items and the seconds before each, oldest first, padded on the right."""
+        firsts = self._begins.maximum(self._ends - count)
+        positions = self._inside(firsts[:, None] + steps(count, firsts))
+        gaps = self._events.gaps[positions]
+        return self._events.items[positions], gaps.where(positions > firsts[:, None], NO_GAP)
+
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        """(row, item) for every readable event, without padding."""
+        lengths = self.lengths
+        rows = torch.repeat_interleave(lengths)
+        shifts = self._ends - lengths.cumsum(0)
+        return rows, self._events.items[steps(len(rows), rows) + shifts[rows]]
+
+    def take(self, rows: Tensor) -> "History":
+        return History(self.users[rows], self._events, self._begins[rows], self._ends[rows])
+
+    def _inside(self, positions: Tensor) -> Tensor:
+        return self._events.between(positions, self._begins[:, None], self._ends[:, None])

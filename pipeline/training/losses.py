@@ -1,0 +1,100 @@
+"""The losses that every embedding model can choose from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from pipeline.training.events import Events
+from pipeline.training.layers import rows
+from pipeline.training.settings import LossName, TrainingSettings
+from pipeline.training.softmax import softmax_loss
+
+DEFAULT_NEGATIVES = {"sampled-softmax": 1024, "bce": 3, "bpr": 3}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A batch of guesses. The score of item i is vectors . table[i] + bias[i]."""
+
+    vectors: Tensor  # rows x steps x dim
+    table: Tensor
+    bias: Tensor | None
+    users: Tensor  # rows
+    targets: Tensor  # rows x steps x targets
+    weights: Tensor  # Like targets; sums to 1; zero at padding.
+    earlier: Tensor | None = None  # Items to leave out of a softmax, as in `softmax_loss`.
+    inputs: Tensor | None = None
+
+    def scores(self, items: Tensor) -> Tensor:
+        scores = (rows(self.table, items) * self.vectors[:, :, None]).sum(-1)
+        return scores if self.bias is None else scores + rows(self.bias, items)
+
+
+def full_softmax(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
+    return softmax_loss(
+        guess.vectors,
+        guess.table,
+        guess.bias,
+        guess.targets,
+        guess.weights,
+        guess.earlier,
+        guess.inputs,
+    )
+
+
+def sampled_softmax(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
+    """Each target against negatives that the batch shares, less their log expected counts."""
+    count, items = _negative_count(settings), events.task.items
+    # Half by popularity, where the softmax has its mass; half uniform, so every item is met.
+    popular = events.items[torch.randint(events.nowhere, (count // 2,), device=events.device)]
+    drawn = torch.cat([popular, torch.randint(items, (count - count // 2,), device=events.device)])
+    frequencies = events.item_counts[drawn] / events.nowhere
+    shift = -(frequencies * len(popular) + (count - len(popular)) / items).log()
+    if guess.bias is not None:
+        shift = shift + rows(guess.bias, drawn)
+    rivals = (guess.vectors @ rows(guess.table, drawn).T + shift).float()
+    # A draw of the target itself is no rival: the target's own term is exact.
+    is_target = guess.targets[..., None] == drawn
+    rivalry = rivals[:, :, None].masked_fill(is_target, -1e4).logsumexp(-1)
+    return (softplus(rivalry - guess.scores(guess.targets)) * guess.weights).sum()
+
+
+def binary_cross_entropy(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
+    """The mean over targets plus `negative_weight` times the mean over negatives."""
+    positive, negative, shares = _against_negatives(guess, events, settings)
+    negative_weights = shares * guess.weights.sum(-1, keepdim=True) * settings.negative_weight
+    return (softplus(-positive) * guess.weights).sum() + (
+        softplus(negative) * negative_weights
+    ).sum()
+
+
+def pairwise(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
+    positive, negative, shares = _against_negatives(guess, events, settings)
+    margins = negative[:, :, None] - positive[..., None]
+    return (softplus(margins) * shares[:, :, None] * guess.weights[..., None]).sum()
+
+
+def _against_negatives(
+    guess: Prediction, events: Events, settings: TrainingSettings
+) -> tuple[Tensor, Tensor, Tensor]:
+    batch, steps, targets = guess.targets.shape
+    count = _negative_count(settings)
+    negatives = events.negatives(guess.users, steps * count).view(batch, steps, count)
+    scores = guess.scores(torch.cat([guess.targets, negatives], -1))
+    positive, negative = scores.split([targets, count], -1)
+    return positive, negative, (negatives < events.task.items) / count
+
+
+def _negative_count(settings: TrainingSettings) -> int:
+    return settings.negatives or DEFAULT_NEGATIVES[settings.loss]
+
+
+LOSSES: dict[LossName, Callable[[Prediction, Events, TrainingSettings], Tensor]] = {
+    "softmax": full_softmax,
+    "sampled-softmax": sampled_softmax,
+    "bce": binary_cross_entropy,
+    "bpr": pairwise,
+}

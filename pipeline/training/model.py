@@ -1,0 +1,56 @@
+"""What a model is. Subclass `Model` to fit in closed form, or a `TrainedModel` for the loop."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from pipeline.config import Config
+from pipeline.split import Task
+from pipeline.training.batches import Epoch
+from pipeline.training.events import Events, History
+from pipeline.training.settings import SearchSpace, TrainingSettings
+
+
+class Model(nn.Module, ABC):
+    """All that is learnt must be a parameter or a buffer, as those are what is saved."""
+
+    Settings: ClassVar[type[Config]] = Config
+    search_space: ClassVar[SearchSpace] = {}
+    needs_attributes: ClassVar[bool] = False
+
+    def __init__(self, settings: Any, task: Task) -> None:
+        super().__init__()
+        self.settings = settings
+        self.task = task
+
+    @classmethod
+    def extra_bytes(cls, settings: Any, task: Task) -> int:
+        """Working memory beyond the weights and the batch, for the check before training."""
+        return 0
+
+    def fit(self, events: Events) -> None:
+        """Learns whatever needs no gradient. For a trained model it runs before the loop."""
+
+    @abstractmethod
+    def score(self, history: History) -> Tensor:
+        """Rows x catalogue, higher is better. Shared code hides seen items."""
+
+
+class TrainedModel(Model):
+    Settings: ClassVar[type[Config]] = TrainingSettings
+    settings: TrainingSettings
+
+    @abstractmethod
+    def epoch(self, events: Events, batch_size: int) -> Epoch: ...
+
+    @abstractmethod
+    def loss(self, events: Events, batch: Tensor) -> Tensor: ...
+
+
+class ListModel(Model):
+    """A model whose answer is a list built step by step, not an order of the catalogue."""
+
+    @abstractmethod
+    def recommend(self, history: History, allowed: Tensor, length: int) -> Tensor:
+        """Rows x length of distinct `allowed` items; NO_ITEM once those run out."""

@@ -1,0 +1,46 @@
+"""The settings that all trained models share. Seed and device are not among them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from pipeline.config import Config
+
+LossName = Literal["softmax", "sampled-softmax", "bce", "bpr"]
+Schedule = Literal["constant", "linear"]
+Decay = Literal["l2", "decoupled"]
+
+
+@dataclass(frozen=True)
+class Between:
+    """A range in a search space."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+SearchSpace = dict[str, Between | tuple[int | float | str | bool, ...]]
+
+
+class TrainingSettings(Config):
+    epochs: PositiveInt = 30
+    patience: PositiveInt = 5
+    batch_size: PositiveInt | None = None
+    learning_rate: PositiveFloat = 3e-3
+    schedule: Schedule = "constant"
+    weight_decay: NonNegativeFloat = 0.0
+    decay: Decay = "decoupled"
+    average_epochs: NonNegativeFloat = 1.0
+    loss: LossName = "softmax"
+    negatives: PositiveInt | None = None
+    negative_weight: PositiveFloat = 1.0
+    targets: PositiveInt = 1
+    validation_queries: PositiveInt = 20_000
+    precision: Literal["auto", "float32"] = "auto"
+    cuda_graphs: bool = True
+
+    def batch_size_for(self, events: int) -> int:
+        """Unless set, it grows with the data: small logs need many steps, large ones fast steps."""
+        return self.batch_size or min(max(round(events**0.5 / 16), 1) * 64, 16_384)

@@ -1,0 +1,122 @@
+"""One model with its optimiser and running average, trained an epoch at a time."""
+
+import copy
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.errors import NotEnoughDataError, SeqbenchError
+from pipeline.training.device import has_bfloat16
+from pipeline.training.events import Events
+from pipeline.training.graphs import Graphed
+from pipeline.training.model import TrainedModel
+
+Tensors = dict[str, Tensor]
+
+_STEPS_BETWEEN_AVERAGES = 8
+_WARM_UP_SHARE = 0.03
+
+
+def prefixed(prefix: str, tensors: Tensors) -> Tensors:
+    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
+
+
+class Trainer:
+    def __init__(self, model: TrainedModel, events: Events, seed: int) -> None:
+        settings, device = model.settings, events.device
+        self.model, self.events, self.seed = model, events, seed
+        # The model to evaluate and keep: the running average, if there is one.
+        self.result = copy.deepcopy(model) if settings.average_epochs else model
+        self._graphed = device.type == "cuda" and settings.cuda_graphs
+        self._narrow = settings.precision == "auto" and has_bfloat16(device)
+        self._loss_sum = torch.zeros((), device=device)
+        # A tensor, so that a captured graph sees the schedule.
+        self._rate = torch.tensor(settings.learning_rate, device=device)
+        decoupled = settings.decay == "decoupled"
+        weights = list(model.parameters())
+        groups = [
+            {"params": [w for w in weights if w.dim() > 1], "weight_decay": settings.weight_decay},
+            # Decoupled decay would pull gains and biases towards zero for no gain.
+            {
+                "params": [w for w in weights if w.dim() <= 1],
+                "weight_decay": 0.0 if decoupled else settings.weight_decay,
+            },
+        ]
+        self._optimizer = torch.optim.Adam(
+            groups,
+            lr=self._rate,
+            fused=True,
+            capturable=self._graphed,
+            decoupled_weight_decay=decoupled,
+        )
+        self._run: Callable[[Tensor], None] = Graphed(self._step) if self._graphed else self._step
+
+    def train_epoch(self, number: int) -> float:
+        """Runs epoch `number`, from 1, and returns its mean loss."""
+        settings = self.model.settings
+        # Seeded by epoch, so a resumed run draws what an unbroken one would.
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0]))
+        self.model.train()
+        self._loss_sum.zero_()
+        epoch = self.model.epoch(self.events, settings.batch_size_for(self.events.nowhere))
+        if not epoch.steps:
+            raise NotEnoughDataError("no user has two training events to learn an order from")
+        averaged_at = 0
+        for step, batch in enumerate(epoch.batches, 1):
+            elapsed = number - 1 + step / epoch.steps
+            if settings.schedule == "linear":
+                done = (elapsed - 0.5 / epoch.steps) / settings.epochs
+                self._rate.fill_(settings.learning_rate * min(done / _WARM_UP_SHARE, 1 - done))
+            self._run(batch)
+            if settings.average_epochs and (
+                step % _STEPS_BETWEEN_AVERAGES == 0 or step == epoch.steps
+            ):
+                # Early on the memory is shorter, or the random start would linger.
+                memory = min(settings.average_epochs, elapsed / 4)
+                self._average(min(1.0, (step - averaged_at) / epoch.steps / memory))
+                averaged_at = step
+        loss = self._loss_sum.item() / epoch.steps
+        if not math.isfinite(loss):
+            raise SeqbenchError(f"the loss became NaN in epoch {number}; lower the learning_rate")
+        return loss
+
+    def _step(self, batch: Tensor) -> None:
+        with torch.autocast(batch.device.type, torch.bfloat16, self._narrow, cache_enabled=False):
+            loss = self.model.loss(self.events, batch)
+        loss.backward()
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        self._loss_sum += loss.detach()
+
+    @torch.no_grad()
+    def _average(self, share: float) -> None:
+        torch._foreach_lerp_(list(self.result.parameters()), list(self.model.parameters()), share)
+        for kept, current in zip(self.result.buffers(), self.model.buffers(), strict=True):
+            kept.copy_(current)
+
+    def state(self) -> Tensors:
+        tensors = prefixed("model", self.model.state_dict()) | prefixed(
+            "result", self.result.state_dict()
+        )
+        for index, moments in self._optimizer.state_dict()["state"].items():
+            tensors |= prefixed(f"optimizer/{index}", moments)
+        return tensors
+
+    def restore(self, tensors: Tensors) -> None:
+        self.model.load_state_dict(under("model", tensors))
+        self.result.load_state_dict(under("result", tensors))
+        moments = under("optimizer", tensors)
+        indexes = {name.partition("/")[0] for name in moments}
+        self._optimizer.load_state_dict(
+            self._optimizer.state_dict() | {"state": {int(i): under(i, moments) for i in indexes}}
+        )
+        for group in self._optimizer.param_groups:
+            group["lr"] = self._rate  # Loading replaced it with a copy.

@@ -1,0 +1,1 @@
+SELECT count(*) - count("time") AS events FROM source;

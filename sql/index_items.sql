@@ -1,0 +1,17 @@
+-- Numbers the items that are left from 0: those of the fitted period first, then by first appearance.
+WITH kept AS (
+    SELECT
+        item_row,
+        count(*) AS events,
+        bool_or($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before) AS fitted
+    FROM events
+    GROUP BY item_row
+)
+
+SELECT
+    (row_number() OVER (ORDER BY kept.fitted DESC, kept.item_row) - 1)::INTEGER AS "index",
+    source_items.id,
+    kept.*
+FROM kept
+INNER JOIN source_items ON kept.item_row = source_items.first_row
+ORDER BY "index";

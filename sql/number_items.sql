@@ -1,0 +1,5 @@
+-- The items known before $as_of, each named by the source row where it first appears.
+SELECT item AS id, min(file_row_number) AS first_row
+FROM source
+WHERE $as_of::BIGINT IS NULL OR epoch_ns("time") < $as_of
+GROUP BY item;

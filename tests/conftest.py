@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Tests run side by side, and their tensors are too small to gain from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def home(request, tmp_path, monkeypatch):
+    """A new SEQBENCH_HOME, and none of the developer's own settings."""
+    needs_data = any(request.node.get_closest_marker(name) for name in ("data", "stack"))
+    for name in list(os.environ):
+        if name.startswith(("SEQBENCH_", "AIRFLOW", "MLFLOW_TRACKING", "MLFLOW_REGISTRY")) and not (
+            needs_data and name == "SEQBENCH_RAW_DIR"
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SEQBENCH_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def _empty_mlflow_database(tmp_path_factory):
+    from pipeline.tracking.connection import create_database
+
+    folder = tmp_path_factory.mktemp("mlflow")
+    create_database(folder / "mlflow.db", folder / "artifacts")
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def mlflow_client(home, _empty_mlflow_database):
+    """A client for the default tracking store, which is copied: creating one takes seconds."""
+    from pipeline.settings import read_settings
+    from pipeline.tracking.connection import connect
+
+    home.mkdir(exist_ok=True)
+    (home / "mlflow.db").write_bytes(_empty_mlflow_database.read_bytes())
+    return connect(read_settings()).client
+
+
+@pytest.fixture
+def raw_dir():
+    """The real datasets. Only for tests marked `data` or `stack`."""
+    return Path(os.environ["SEQBENCH_RAW_DIR"]).absolute()
