@@ -1,5 +1,6 @@
 """Runs the files in sql/ on a private DuckDB database that spills to disk."""
 
+import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,12 +38,15 @@ class Database:
         self.connection.execute(statement, parameters | {"destination": str(path)}).fetchall()
 
     def view_parquet(self, view: str, path: Path) -> None:
-        # DuckDB takes every path as a pattern.
-        literal = "".join(f"[{letter}]" if letter in "[*?" else letter for letter in str(path))
         relation = self.connection.read_parquet(
-            literal, file_row_number=True, hive_partitioning=False
+            literal(path), file_row_number=True, hive_partitioning=False
         )
         relation.create_view(view)
+
+
+def literal(path: Path) -> str:
+    """For DuckDB's readers, which take every path as a pattern."""
+    return glob.escape(str(path))
 
 
 def _statement(file: str) -> str:
