@@ -29,9 +29,10 @@ class Database:
         """Runs a DELETE or an INSERT and returns how many rows it touched."""
         return int(self.connection.execute(_statement(file), parameters).fetchall()[0][0])
 
-    def create(self, table: str, file: str, **parameters: Any) -> None:
+    def create(self, table: str, file: str, **parameters: Any) -> int:
+        """Makes or replaces the table, and returns how many rows it has."""
         statement = f"CREATE OR REPLACE TABLE {table} AS {_statement(file)}"
-        self.connection.execute(statement, parameters).fetchall()
+        return int(self.connection.execute(statement, parameters).fetchall()[0][0])
 
     def export(self, path: Path, file: str, **parameters: Any) -> None:
         statement = f"COPY ({_statement(file)}\n) TO $destination (FORMAT parquet)"

@@ -29,14 +29,16 @@ class Splitter:
     def write(self, prepared: dict[str, Path], draft: Draft) -> None:
         db, protocol = self.db, self.protocol
         before = self._snapshot(prepared["events.parquet"])
+        dropped = 0
         if self.dataset.repeats == "first":
-            db.create("events", "drop_repeats.sql")
+            dropped = before["events"] - db.create("events", "drop_repeats.sql")
         instants = protocol.instants(db)
         after = self._filter(before, instants.get("test_from"))
 
         events = draft.folder / "events.parquet"
-        tie_seed = protocol.tie_seed if protocol.ties == "shuffled" else None
-        db.export(events, "order_events.sql", tie_seed=tie_seed)
+        if protocol.ties == "shuffled":
+            db.create("events", "shuffle_ties.sql", seed=protocol.tie_seed)
+        db.export(events, "order_events.sql")
         users = self._index("users").hstack(protocol.cuts(db, instants).drop("user"))
         items = _described(self._index("items"), prepared.get("items.parquet"))
         users.write_parquet(draft.folder / "users.parquet")
@@ -51,7 +53,9 @@ class Splitter:
             "before": before,
             "after": after,
             "parts": {"train": ends[0], "validation": ends[1] - ends[0], "test": ends[2] - ends[1]},
+            "catalogue": items["fitted"].sum(),
             "repeats": repeats,
+            "dropped_repeats": dropped,
             "instants": instants,
             "has_attributes": "items.parquet" in prepared and self.dataset.describes_items(),
         }

@@ -3,13 +3,15 @@ WITH kept AS (
     SELECT
         item_row,
         count(*) AS events,
-        bool_or($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before) AS fitted
+        bool_or($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before) AS fitted,
+        -- Where the source puts later events must not move what is fitted.
+        coalesce(min(source_row) FILTER (nanoseconds < $fitted_before), item_row) AS appearance
     FROM events
     GROUP BY item_row
 )
 
 SELECT
-    (row_number() OVER (ORDER BY kept.fitted DESC, kept.item_row) - 1)::INTEGER AS "index",
+    (row_number() OVER (ORDER BY kept.fitted DESC, kept.appearance) - 1)::INTEGER AS "index",
     source_items.id,
     kept.*
 FROM kept

@@ -34,6 +34,12 @@ class Protocol(Config):
     ties: Literal["source", "shuffled"] = "source"
     tie_seed: NonNegativeInt = 0
 
+    @model_validator(mode="after")
+    def _seed_has_an_effect(self) -> Self:
+        if self.tie_seed and self.ties != "shuffled":
+            raise ValueError('tie_seed needs ties = "shuffled"')
+        return self
+
     def instants(self, database: "Database") -> dict[str, int]:
         """Times, in nanoseconds, at which all users are cut. `test_from` ends the fitted period."""
         return {}
