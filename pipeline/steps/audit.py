@@ -1,0 +1,23 @@
+"""Describes a split before anything trains on it."""
+
+import json
+
+from pipeline.job import Job
+from pipeline.store import Draft, Output
+
+
+def audit(job: Job, split: Output) -> Output:
+    """Its info and audit.json hold `figures` by section and label, and `histograms` by title."""
+
+    def build(draft: Draft) -> None:
+        from pipeline.auditing import Auditor
+        from pipeline.database import database
+
+        with job.store.scratch() as scratch, database(scratch, job.settings.threads) as db:
+            for table in ("events", "users"):
+                db.view_parquet(table, job.store.path(split, f"{table}.parquet"))
+            draft.info = Auditor(db, split.info).report()
+        (draft.folder / "audit.json").write_text(json.dumps(draft.info, indent=1), encoding="utf-8")
+
+    # The counts before filtering are in the split's info, but not in its digest.
+    return job.cached("audit", {"split": split.digest, "facts": split.info}, build, [], ["duckdb"])

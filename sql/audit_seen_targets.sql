@@ -1,0 +1,13 @@
+-- Counts the targets in the catalogue that their own query's history holds.
+WITH earliest AS (
+    SELECT "user", item, min(file_row_number) AS first_row
+    FROM events
+    SEMI JOIN held_out USING ("user", item)
+    WHERE item < $catalogue
+    GROUP BY "user", item
+)
+
+SELECT count(*) AS targets
+FROM held_out
+INNER JOIN earliest USING ("user", item)
+WHERE earliest.first_row < held_out.query_row;
