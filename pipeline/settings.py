@@ -24,6 +24,13 @@ class Settings(BaseSettings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: PositiveInt | None = None
     checkpoint_seconds: NonNegativeFloat = 60
+    mlflow_url: str | None = None  # Where a browser finds MLflow, if not at the tracking URI.
+    # Under a scheduler:
+    gpu_queue: str = "gpu"
+    gpu_pool: str = "default_pool"
+    gpus: str | None = None  # CUDA devices that tasks take turns on, such as "0,1".
+    retry_seconds: PositiveInt = 30
+    watch_seconds: PositiveInt = 300
 
 
 def read_settings() -> Settings:
