@@ -34,7 +34,7 @@ class Database:
         statement = f"CREATE OR REPLACE TABLE {table} AS {_statement(file)}"
         return int(self.connection.execute(statement, parameters).fetchall()[0][0])
 
-    def export(self, path: Path, file: str, **parameters: Any) -> None:
+    def export(self, path: Path, file: str, /, **parameters: Any) -> None:
         statement = f"COPY ({_statement(file)}\n) TO $destination (FORMAT parquet)"
         self.connection.execute(statement, parameters | {"destination": str(path)}).fetchall()
 

@@ -1,4 +1,5 @@
-SELECT "user", item, "time"
+-- MovieLens ratings, each of which counts as one event.
+SELECT "user", item, make_timestamp_ms("time" * 1000) AS "time"
 FROM read_csv(
     $path,
     delim = $separator,

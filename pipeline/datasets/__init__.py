@@ -13,6 +13,8 @@ from pipeline.settings import Settings
 if TYPE_CHECKING:
     import polars as pl
 
+Repeats = Literal["keep", "first"]
+
 
 @dataclass(frozen=True)
 class Tables:
@@ -34,7 +36,7 @@ class Dataset(Config):
 
     min_user_events: PositiveInt = 5
     min_item_events: PositiveInt = 5
-    repeats: Literal["keep", "first"] = "keep"
+    repeats: Repeats = "keep"
 
     def describes_items(self) -> bool:
         return self.has_attributes

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.datasets._tables import check_count, read_events
 from pipeline.errors import SeqbenchError
 
 if TYPE_CHECKING:
@@ -15,26 +16,12 @@ TERMS = (
 )
 
 
-def read_ratings(path: Path, separator: str, expected: int, header: bool = False) -> "pl.LazyFrame":
-    import duckdb
-    import polars as pl
-
-    from pipeline.database import database
-
-    try:
-        with database() as db:
-            events = db.query(
-                "read_ratings.sql", path=str(path), separator=separator, header=header
-            )
-    except duckdb.Error as error:
-        cause = " ".join(str(error).partition("Possible")[0].split())
-        raise SeqbenchError(f"{path.name} is not a MovieLens ratings file: {cause}") from None
-    if len(events.drop_nulls()) != expected:
-        raise SeqbenchError(
-            f"{path.name} has {len(events.drop_nulls()):,} ratings, and the publisher's has "
-            f"{expected:,}. Get the file again; to use a changed copy, declare it with `path`."
-        )
-    return events.lazy().with_columns(pl.col("time").mul(10**9).cast(pl.Datetime("ns", "UTC")))
+def read_ratings(
+    path: Path, scratch: Path, separator: str, expected: int, header: bool = False
+) -> "pl.LazyFrame":
+    events = read_events("read_ratings.sql", path, scratch, separator=separator, header=header)
+    check_count(path.name, events, expected)
+    return events
 
 
 def read_rows(path: Path, separator: str, width: int, encoding: str = "latin-1") -> list[list[str]]:
@@ -44,12 +31,3 @@ def read_rows(path: Path, separator: str, width: int, encoding: str = "latin-1")
         if len(row) != width:
             raise SeqbenchError(f"{path.name}, row {number}: {len(row)} fields, not {width}")
     return rows
-
-
-def item_table(rows: list[tuple[str, str, list[str]]]) -> "pl.DataFrame":
-    import polars as pl
-
-    schema = pl.Schema(
-        {"item": pl.String(), "title": pl.String(), "attributes": pl.List(pl.String)}
-    )
-    return pl.DataFrame(rows, schema, orient="row")

@@ -1,146 +1,128 @@
 """Finds a public dataset's files: in SEQBENCH_RAW_DIR, else from each source in turn."""
 
 import shutil
-import subprocess
-import sys
 import zipfile
-from dataclasses import dataclass
+import zlib
+from abc import abstractmethod
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
+from typing import ClassVar
 
 from pipeline import progress
+from pipeline.datasets import Dataset, Tables, _downloads
+from pipeline.datasets._downloads import Download
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.settings import Settings
 
-RETRIES = 2
-TIMEOUT_SECONDS = 20
+Files = dict[str, Path]
+Source = tuple[Download, ...]  # All of these together are the dataset.
 
 
-@dataclass(frozen=True)
-class Archive:
-    """A zip file, and the members of it that a reader needs."""
+class PublicDataset(Dataset):
+    """Archives stay packed until they are read, so a cached run only takes their digest."""
 
-    url: str
-    checksum: str  # algorithm:digest
-    members: tuple[str, ...]
+    folder_name: ClassVar[str]
 
-    @property
-    def name(self) -> str:
-        return PurePosixPath(urlsplit(self.url).path).name
+    @abstractmethod
+    def sources(self) -> tuple[Source, ...]:
+        """The publisher's first."""
 
-    def download(self, settings: Settings, folder: Path) -> None:
-        import pooch
+    @abstractmethod
+    def parse_files(self, files: Files, scratch: Path) -> Tables:
+        """`files` holds an archive's members in its place, by their names without folders."""
 
-        url = f"{settings.mirror.rstrip('/')}/{self.name}" if settings.mirror else self.url
-        pooch.get_logger().setLevel("WARNING")
-        registry, urls = {self.name: self.checksum}, {self.name: url}
-        cache = pooch.create(folder, "", registry=registry, urls=urls, retry_if_failed=RETRIES)
-        cache.fetch(self.name, downloader=_download)
-
-
-@dataclass(frozen=True)
-class Wheel(Archive):
-    """A wheel that carries the data. `url` is its file name. It is unpacked, never installed."""
-
-    requirement: str
-
-    def download(self, settings: Settings, folder: Path) -> None:
-        with TemporaryDirectory(dir=folder) as scratch:
-            # Through pip, so that the user's own package index is used.
-            command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
-            command += [f"--retries={RETRIES}", f"--timeout={TIMEOUT_SECONDS}", "--dest", scratch]
-            if subprocess.run([*command, self.requirement], capture_output=True).returncode:
-                raise OSError(f"`pip download --no-deps {self.requirement}` failed")
-            if not _matches(Path(scratch, self.name), self.checksum):
-                raise ValueError("its checksum is wrong")
-            Path(scratch, self.name).replace(folder / self.name)
-
-
-def obtain(
-    dataset: str, sources: tuple[Archive, ...], settings: Settings, scratch: Path
-) -> dict[str, Path]:
-    at_hand = settings.raw_dir / dataset if settings.raw_dir else None
-    downloads = settings.home / "downloads" / dataset
-    for source in sources:
-        if at_hand and (files := _files_at_hand(source, at_hand, scratch)):
+    def locate(self, settings: Settings, folder: Path, scratch: Path) -> Files:
+        at_hand = settings.raw_dir / self.folder_name if settings.raw_dir else None
+        kept = settings.home / "downloads" / self.folder_name
+        if at_hand and (files := self._first_whole(lambda one: _at_hand(one, at_hand))):
             return files
-    for source in sources:
-        if _matches(downloads / source.name, source.checksum):
-            return _unpack(source, downloads, scratch)
-
-    downloads.mkdir(parents=True, exist_ok=True)
-    failures = []
-    for source in sources:
-        try:
-            source.download(settings, downloads)
-        except (OSError, ValueError) as error:
-            failures.append(f"{source.name}: {_reason(error)}")
-            progress.say(f"  could not download {failures[-1]}", "yellow")
-        else:
-            return _unpack(source, downloads, scratch)
-    place = at_hand or f"<folder>/{dataset}/ and set SEQBENCH_RAW_DIR=<folder>"
-    raise UnavailableError(
-        f"could not get {dataset} ({'; '.join(failures)}). "
-        f"Download {sources[0].url} yourself, and put it in {place}"
-    )
-
-
-def _files_at_hand(source: Archive, folder: Path, scratch: Path) -> dict[str, Path] | None:
-    loose = {Path(member).name: folder / Path(member).name for member in source.members}
-    unpacked = {Path(member).name: folder / member for member in source.members}
-    for files in (loose, unpacked):
-        if all(path.is_file() for path in files.values()):
+        if files := self._first_whole(lambda one: _downloaded(one, kept)):
             return files
-    if not (folder / source.name).exists():
-        return None
-    if not _matches(folder / source.name, source.checksum):
+
+        failures = []
+        for source in self.sources():
+            try:
+                return self._download(source, settings, kept, scratch)
+            except UnavailableError as error:
+                failures.append(str(error))
+                progress.say(f"  could not download {error}", "yellow")
+        wanted = " and ".join(one.advice for one in self.sources()[0])
+        place = at_hand or f"<folder>/{self.folder_name}/, with SEQBENCH_RAW_DIR=<folder>"
+        raise UnavailableError(
+            f"could not get {self.folder_name} ({'; '.join(failures)}). "
+            f"Download {wanted} yourself, into {place}"
+        )
+
+    def read(self, files: Files, scratch: Path) -> Tables:
+        files = dict(files)
+        for source in self.sources():
+            for one in source:
+                if one.members and one.name in files:
+                    files |= _unpack(files.pop(one.name), one.members, scratch)
+        return self.parse_files(files, scratch)
+
+    def _first_whole(self, find: Callable[[Download], Files]) -> Files:
+        for source in self.sources():
+            if all(found := [find(one) for one in source]):
+                return {name: path for files in found for name, path in files.items()}
+        return {}
+
+    def _download(self, source: Source, settings: Settings, kept: Path, scratch: Path) -> Files:
+        kept.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=kept) as folder:
+            files = {one.name: Path(folder, one.name) for one in source}
+            for one in source:
+                try:
+                    one.save(settings, Path(folder))
+                except UnavailableError as error:
+                    raise UnavailableError(f"{one.name}: {error}") from None
+            if not all(one.checksum for one in source):
+                # Only reading it tells the dataset from half of it, or from a proxy's page.
+                try:
+                    self.read(files, scratch)
+                except SeqbenchError as error:
+                    raise UnavailableError(str(error)) from None
+            return {name: path.replace(kept / name) for name, path in files.items()}
+
+
+def _downloaded(one: Download, folder: Path) -> Files:
+    path = folder / one.name
+    return {one.name: path} if path.is_file() and one.matches(path) else {}
+
+
+def _at_hand(one: Download, folder: Path) -> Files:
+    loose = [PurePosixPath(member).name for member in one.members]
+    for names in (loose, one.members, *([name] for name in one.other_names)):
+        if names and all((folder / name).is_file() for name in names):
+            return {PurePosixPath(name).name: folder / name for name in names}
+    files = _downloaded(one, folder)
+    if not files and (folder / one.name).exists():
         raise SeqbenchError(
-            f"{folder / source.name} does not have the publisher's checksum ({source.checksum}); "
+            f"{folder / one.name} does not have the publisher's checksum ({one.checksum}); "
             "it may be cut off. Download it again."
         )
-    return _unpack(source, folder, scratch)
-
-
-def _unpack(source: Archive, folder: Path, scratch: Path) -> dict[str, Path]:
-    files = {}
-    with zipfile.ZipFile(folder / source.name) as archive:
-        for member in source.members:
-            path = files[Path(member).name] = scratch / Path(member).name
-            with archive.open(member) as packed, path.open("wb") as file:
-                shutil.copyfileobj(packed, file)
     return files
 
 
-def _matches(path: Path, checksum: str) -> bool:
-    import pooch
-
-    algorithm, _, expected = checksum.partition(":")
-    return path.exists() and pooch.file_hash(str(path), algorithm) == expected
-
-
-def _download(url: str, destination: str, _cache: object) -> None:
-    import requests
-
-    title = f"download {PurePosixPath(urlsplit(url).path).name}"
-    with (
-        requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response,
-        Path(destination).open("wb") as file,
-        progress.bar(title) as update,
-    ):
-        response.raise_for_status()
-        total = int(response.headers.get("content-length", 0)) or None
-        for chunk in response.iter_content(2**18):
-            file.write(chunk)
-            update(file.tell(), total, f"{file.tell() / 1e6:.1f} MB")
-
-
-def _reason(error: Exception) -> str:
-    """Never the library's own words: they quote the address, and a mirror's may hold a password."""
-    import requests
-
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"HTTP {error.response.status_code}"
-    if isinstance(error, requests.RequestException):
-        return type(error).__name__
-    return "its checksum is wrong" if isinstance(error, ValueError) else str(error)
+def _unpack(path: Path, members: tuple[str, ...], scratch: Path) -> Files:
+    """Writes only the members asked for, under names that the archive has no say in."""
+    files = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for member in members:
+                if member not in archive.namelist():
+                    raise SeqbenchError(f"{path.name} does not hold {member}")
+                # zipfile never yields more than the size that the archive states.
+                if archive.getinfo(member).file_size > _downloads.MAX_BYTES:
+                    raise SeqbenchError(
+                        f"{member} in {path.name} unpacks to more than the limit of "
+                        f"{_downloads.MAX_BYTES:,} bytes"
+                    )
+                name = PurePosixPath(member).name
+                files[name] = scratch / name
+                with archive.open(member) as packed, files[name].open("wb") as file:
+                    shutil.copyfileobj(packed, file)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise SeqbenchError(f"{path.name} is damaged or cut off ({error}); get it again") from None
+    return files

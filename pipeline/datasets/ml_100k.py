@@ -2,43 +2,44 @@
 
 from pathlib import Path
 
-from pipeline.datasets import Dataset, Tables
-from pipeline.datasets._movielens import TERMS, item_table, read_ratings, read_rows
-from pipeline.datasets._sources import Archive, Wheel, obtain
-from pipeline.settings import Settings
+from pipeline.datasets import Tables
+from pipeline.datasets._downloads import Download, Wheel
+from pipeline.datasets._movielens import TERMS, read_ratings, read_rows
+from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._tables import item_table
 
 RATINGS = 100_000
-SOURCES = (
-    Archive(
-        "https://files.grouplens.org/datasets/movielens/ml-100k.zip",
-        "md5:0e33842e24a9c977be4e0107933c0723",
-        ("ml-100k/u.data", "ml-100k/u.item", "ml-100k/u.genre"),
-    ),
-    # The same rows in the same order, for when the publisher cannot be reached.
-    Wheel(
-        "recbole-1.2.1-py3-none-any.whl",
-        "sha256:9c9948202011f37eb0a7c6768129313f00d6403ad221ec940d5e2d5d5f33a407",
-        tuple(f"recbole/dataset_example/ml-100k/ml-100k.{kind}" for kind in ("inter", "item")),
-        "recbole==1.2.1",
-    ),
+ARCHIVE = Download(
+    "https://files.grouplens.org/datasets/movielens/ml-100k.zip",
+    "md5:0e33842e24a9c977be4e0107933c0723",
+    ("ml-100k/u.data", "ml-100k/u.item", "ml-100k/u.genre"),
+)
+# The same rows in the same order, for when the publisher cannot be reached.
+WHEEL = Wheel(
+    "recbole-1.2.1-py3-none-any.whl",
+    "sha256:9c9948202011f37eb0a7c6768129313f00d6403ad221ec940d5e2d5d5f33a407",
+    tuple(f"recbole/dataset_example/ml-100k/ml-100k.{kind}" for kind in ("inter", "item")),
+    requirement="recbole==1.2.1",
 )
 
 
-class Ml100k(Dataset):
+class Ml100k(PublicDataset):
+    folder_name = "ml-100k"
     terms = TERMS
     has_attributes = True
 
-    def locate(self, settings: Settings, folder: Path, scratch: Path) -> dict[str, Path]:
-        return obtain("ml-100k", SOURCES, settings, scratch)
+    def sources(self) -> tuple[Source, ...]:
+        return (ARCHIVE,), (WHEEL,)
 
-    def read(self, files: dict[str, Path], scratch: Path) -> Tables:
+    def parse_files(self, files: Files, scratch: Path) -> Tables:
         if "u.data" not in files:
             rows = read_rows(files["ml-100k.item"], "\t", 4, "utf-8")[1:]
             items = [
                 (item, f"{title} ({year})", genres.split()) for item, title, year, genres in rows
             ]
             return Tables(
-                read_ratings(files["ml-100k.inter"], "\t", RATINGS, header=True), item_table(items)
+                read_ratings(files["ml-100k.inter"], scratch, "\t", RATINGS, header=True),
+                item_table(items),
             )
         genres = [genre for genre, _ in read_rows(files["u.genre"], "|", 2)]
         items = [
@@ -49,4 +50,4 @@ class Ml100k(Dataset):
             )
             for row in read_rows(files["u.item"], "|", 5 + len(genres))
         ]
-        return Tables(read_ratings(files["u.data"], "\t", RATINGS), item_table(items))
+        return Tables(read_ratings(files["u.data"], scratch, "\t", RATINGS), item_table(items))

@@ -1,0 +1,72 @@
+"""What the readers of public datasets share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline import progress
+from pipeline.errors import SeqbenchError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def read_events(statement: str, path: Path, scratch: Path, **parameters: Any) -> "pl.LazyFrame":
+    """Streams a text file through one of sql/read_*.sql, which give user, item and time."""
+    import duckdb
+    import polars as pl
+
+    from pipeline.database import database, literal
+
+    parsed = scratch / f"{path.name}.parquet"
+    try:
+        with database(scratch) as db:
+            db.export(parsed, statement, path=literal(path), **parameters)
+    except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
+        cause = " ".join(str(error).partition("\n\n")[0].partition("Possible")[0].split())
+        raise SeqbenchError(f"{path.name} is not in its publisher's layout: {cause}") from None
+    events = pl.scan_parquet(parsed, glob=False)
+    for column in ("user", "item", "time"):
+        empty = events.select(pl.col(column).is_null().arg_true().first()).collect().item()
+        if empty is not None:
+            raise SeqbenchError(f"{path.name}: event {empty + 1:,} has no {column}")
+    return events.with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
+
+
+def require_header(path: Path, header: str) -> None:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        if file.readline(1000).strip().replace('"', "").lower() != header.lower():
+            raise SeqbenchError(f"{path.name}, line 1: expected the header {header}")
+
+
+def check_count(name: str, events: "pl.LazyFrame", expected: int, allow_part: bool = False) -> None:
+    import polars as pl
+
+    count = events.select(pl.len()).collect().item()
+    if count == expected:
+        return
+    message = f"{name} has {count:,} events, and the publisher's has {expected:,}."
+    if not (allow_part and count):
+        raise SeqbenchError(
+            f"{message} Get the file again; to use a changed copy, declare it with `path`."
+        )
+    progress.say(f"  {message} Results hold for this copy only.", "yellow")
+
+
+def item_table(rows: Sequence[tuple[str, str | None, list[str]]]) -> "pl.DataFrame":
+    import polars as pl
+
+    schema = pl.Schema(
+        {"item": pl.String(), "title": pl.String(), "attributes": pl.List(pl.String)}
+    )
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def first_categories(events: "pl.LazyFrame") -> "pl.DataFrame":
+    """Each item's category at its earliest event, so that later events change no earlier split."""
+    import polars as pl
+
+    earliest = events.filter(pl.col("time") == pl.col("time").min().over("item"))
+    items = earliest.group_by("item").agg(pl.col("category").min()).sort("item")
+    attributes = pl.concat_list("category").list.drop_nulls()
+    return items.select("item", title=pl.lit(None, pl.String), attributes=attributes).collect()
