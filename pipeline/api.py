@@ -1,32 +1,16 @@
 """The Python interface: what `seqbench run` and `seqbench split` do."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
 from pathlib import Path
-
-from pydantic import TypeAdapter, ValidationError
 
 from pipeline.benchmark import load_benchmark
 from pipeline.components import check
-from pipeline.config import Instant
+from pipeline.config import Moment, parse_moment
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
 from pipeline.plan import plan, plan_splits
 from pipeline.run_results import RunResults
 from pipeline.runner import walk
-
-Moment = str | date | datetime
-
-
-def parse_moment(moment: Moment) -> datetime:
-    try:
-        return TypeAdapter(Instant).validate_python(
-            datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-        )
-    except (ValueError, ValidationError):
-        raise SeqbenchError(
-            f"'{moment}' is not a time; write it like 2024-03-01 or 2024-03-01T12:00:00+01:00"
-        ) from None
 
 
 def run(

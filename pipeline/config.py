@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -34,6 +35,20 @@ Instant = Annotated[datetime, BeforeValidator(_midnight_if_date), AfterValidator
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Weight = Annotated[float, Field(ge=0, le=1)]
+
+
+Moment = str | date | datetime
+
+
+def parse_moment(moment: Moment) -> datetime:
+    try:
+        return TypeAdapter(Instant).validate_python(
+            datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        )
+    except ValueError:
+        raise SeqbenchError(
+            f"'{moment}' is not a time; write it like 2024-03-01 or 2024-03-01T12:00:00+01:00"
+        ) from None
 
 
 class Config(BaseModel):

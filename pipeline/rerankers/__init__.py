@@ -61,8 +61,11 @@ class Reranker(Config):
             raise ValueError("give relevance_weight or max_recall_loss, not both")
         return self
 
-    def relevance(self, validation: Ranking, queries: Queries) -> Relevance:
-        """How scores become relevances. It may be fitted on the validation part."""
+    def calibrate(self, validation: Ranking, queries: Queries) -> list[float]:
+        """Whatever `relevance` has to learn from the validation part."""
+        return []
+
+    def relevance(self, calibration: list[float]) -> Relevance:
         return scaled_scores
 
     @abstractmethod

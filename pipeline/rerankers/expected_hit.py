@@ -18,7 +18,7 @@ _NEWTON_STEPS = 12
 
 
 class ExpectedHit(Reranker):
-    def relevance(self, validation: Ranking, queries: Queries) -> Relevance:
+    def calibrate(self, validation: Ranking, queries: Queries) -> list[float]:
         assert validation.scores is not None
         hits = np.zeros(validation.lists.shape, bool)
         listed = validation.ranks <= validation.lists.shape[1]
@@ -27,11 +27,13 @@ class ExpectedHit(Reranker):
         real = validation.lists[sample] != NO_ITEM
         features = _features(filled(validation.scores[sample]))[real].astype(np.float64)
         slopes, intercept = _logistic_regression(features, hits[sample][real])
+        return [*slopes.tolist(), intercept]
+
+    def relevance(self, calibration: list[float]) -> Relevance:
+        weights = np.array(calibration, np.float32)
 
         def probabilities(scores: Array) -> Array:
-            chances = _sigmoid(
-                _features(scores) @ slopes.astype(np.float32) + np.float32(intercept)
-            )
+            chances = _sigmoid(_features(scores) @ weights[:-1] + weights[-1])
             # A poor fit must not turn the model's own order round.
             return np.minimum.accumulate(chances, axis=1)
 

@@ -31,7 +31,8 @@ def rerank(
         candidates = {
             part: found for part in PARTS if (found := read_ranking(job.store, ranked, part))
         }
-        relevance = reranker.relevance(candidates["validation"], data.queries["validation"])
+        calibration = reranker.calibrate(candidates["validation"], data.queries["validation"])
+        relevance = reranker.relevance(calibration)
 
         def reranked(part: Part, weight: float, length: int) -> Ranking:
             assert attributes is not None
@@ -47,7 +48,7 @@ def rerank(
         weight = reranker.relevance_weight
         if reranker.max_recall_loss is not None:
             weight = most_diverse_weight(recall_and_ild, reranker.max_recall_loss)
-        draft.info = {"relevance_weight": weight, "seconds": {}}
+        draft.info = {"relevance_weight": weight, "calibration": calibration, "seconds": {}}
         for part in PARTS:
             started = time.perf_counter()
             write_ranking(draft.folder, part, reranked(part, weight, length))

@@ -61,10 +61,30 @@ class WindowModel(EmbeddingModel):
         return self.loss_of(events, users, vectors[:, None], targets)
 
 
-class SequenceModel(EmbeddingModel):
-    """Trains on whole sequences with every position a target. `states` must be causal."""
+class LongHistoryModel(EmbeddingModel):
+    """Reads up to `max_length` events."""
 
     max_length: int
+
+    @abstractmethod
+    def last_state(self, history: History, width: int) -> Tensor:
+        """Rows x dim, from each row's latest `width` events."""
+
+    def encode(self, history: History) -> Tensor:
+        # Histories of like length go together: padding them all to the longest wastes most work.
+        widths = padded_width(history.lengths).clamp(max=self.max_length)
+        order, vectors = [], []
+        for width in widths.unique().tolist():
+            alike = (widths == width).nonzero()[:, 0]
+            for rows in alike.split(max(1, _POSITIONS_AT_ONCE[alike.device.type] // width)):
+                order.append(rows)
+                vectors.append(self.last_state(history.take(rows), width))
+        return torch.cat(vectors)[torch.cat(order).argsort()]
+
+
+class SequenceModel(LongHistoryModel):
+    """Trains on whole sequences with every position a target. `states` must be causal."""
+
     hides_seen_in_loss = False
 
     @abstractmethod
@@ -82,22 +102,11 @@ class SequenceModel(EmbeddingModel):
         users, items = events.users[batch[:, 0]], events.items[batch]
         gaps = events.gaps[batch].where(steps(batch.shape[1], batch) > 0, NO_GAP)
         vectors = self.states(users, items, gaps)
-        targets = events.upcoming(users, batch + 1, self.target_count)
+        targets = events.upcoming(users, batch + 1, self.target_count, self.hides_seen_in_loss)
         if not self.hides_seen_in_loss:
             return self.loss_of(events, users, vectors, targets)
         earlier = events.earlier(users, batch[:, 0])
         return self.loss_of(events, users, vectors, targets, earlier, items)
-
-    def encode(self, history: History) -> Tensor:
-        # Histories of like length go together: padding them all to the longest wastes most work.
-        widths = padded_width(history.lengths).clamp(max=self.max_length)
-        order, vectors = [], []
-        for width in widths.unique().tolist():
-            alike = (widths == width).nonzero()[:, 0]
-            for rows in alike.split(max(1, _POSITIONS_AT_ONCE[alike.device.type] // width)):
-                order.append(rows)
-                vectors.append(self.last_state(history.take(rows), width))
-        return torch.cat(vectors)[torch.cat(order).argsort()]
 
     def last_state(self, history: History, width: int) -> Tensor:
         states = self.states(history.users, *history.tail(width))

@@ -65,11 +65,19 @@ class Events:
         width = min(self.longest, MAX_HIDDEN_IN_TRAINING)
         return History(users, self, self.offsets[users], ends).last(width)
 
-    def upcoming(self, users: Tensor, positions: Tensor, count: int) -> Tensor:
-        """The `count` items from each position on, padded past the user's last event."""
+    @cached_property
+    def _new_items(self) -> Tensor:
+        pairs, order = (self.users * (self.task.items + 1) + self.items).sort(stable=True)
+        return self.items.index_fill(0, order[1:][pairs.diff() == 0], self.task.items)
+
+    def upcoming(self, users: Tensor, positions: Tensor, count: int, new: bool = False) -> Tensor:
+        """The `count` items from each position on, padded past the user's last event.
+
+        With `new`, an item that the user has had before is padding too.
+        """
         wanted = positions[..., None] + steps(count, positions)
         ends = self.offsets[users + 1][:, None, None]
-        return self.items[wanted.where(wanted < ends, self.nowhere)]
+        return (self._new_items if new else self.items)[wanted.where(wanted < ends, self.nowhere)]
 
     @cached_property
     def _unseen_before(self) -> tuple[Tensor, Tensor]:

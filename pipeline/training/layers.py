@@ -41,3 +41,16 @@ class Dropout(nn.Module):
         draws = words.view(torch.uint8)[: values.numel()].view(values.shape)
         kept = draws.ge_(self.dropped).to(values.dtype).mul_(256 / (256 - self.dropped))
         return values * kept
+
+
+class GapTable(Table):
+    """Embeds the seconds between events, in doubling steps from none to about a year."""
+
+    BUCKETS = 27
+
+    def __init__(self, dim: int) -> None:
+        super().__init__(self.BUCKETS, dim, 0.01)
+
+    def forward(self, gaps: Tensor) -> Tensor:
+        buckets = (gaps.clamp(min=0) + 1).log2().ceil().long().clamp(max=self.BUCKETS - 1)
+        return super().forward(buckets.where(gaps >= 0, self.BUCKETS))

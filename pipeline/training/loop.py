@@ -119,7 +119,7 @@ class Fit:
         if not isinstance(model, TrainedModel):
             return snapshot(model.state_dict())
         settings, progress = model.settings, self._progress
-        validate = self._validator(settings.validation_queries)
+        validate = self.validator(settings.validation_queries)
         trainer = self._trainer(model, events, "select")
         for epoch in range(progress.epochs("select") + 1, settings.epochs + 1):
             if epoch - progress.best_epoch > settings.patience:
@@ -141,9 +141,9 @@ class Fit:
             self._announce(trainer, self._progress.best_epoch)
         return snapshot(trainer.result.state_dict())
 
-    def _validator(self, most: int) -> Callable[[Model], float]:
+    def validator(self, most: int | None = None) -> Callable[[Model], float]:
         split, queries = self.split, self.split.queries["validation"]
-        if len(queries) > most:
+        if most and len(queries) > most:
             queries = queries.take(
                 np.sort(np.random.default_rng(0).permutation(len(queries))[:most])
             )

@@ -1,0 +1,103 @@
+"""The blocks that the attention models share."""
+
+from typing import Self
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from torch import Tensor, nn
+from torch.nn.functional import gelu, pad, scaled_dot_product_attention
+
+from pipeline.config import Rate
+from pipeline.training.layers import Dropout
+from pipeline.training.settings import Between, Schedule, SearchSpace, TrainingSettings
+
+SEARCH_SPACE: SearchSpace = {
+    "dim": (64, 128),
+    "layers": (1, 2, 3),
+    "dropout": Between(0.0, 0.6),
+    "learning_rate": Between(1e-3, 1e-2, log=True),
+    "weight_decay": Between(1e-2, 0.5, log=True),
+}
+
+
+class TransformerSettings(TrainingSettings):
+    dim: PositiveInt = 64
+    layers: PositiveInt = 2
+    heads: PositiveInt = 2
+    max_length: PositiveInt = 200
+    dropout: Rate = 0.1
+    learning_rate: PositiveFloat = 4e-3
+    schedule: Schedule = "linear"
+    weight_decay: NonNegativeFloat = 0.1
+    patience: PositiveInt = 10
+
+    @model_validator(mode="after")
+    def _heads_divide_dim(self) -> Self:
+        if self.dim % self.heads:
+            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+class DistanceBias(nn.Module):
+    """A learned attention bias for each head and each distance back."""
+
+    def __init__(self, start: Tensor) -> None:
+        super().__init__()
+        self.heads = len(start)
+        # Flat, so that weight decay passes it by like any other bias.
+        self.bias = nn.Parameter(start.flatten())
+
+    def forward(self, length: int, future: float) -> Tensor:
+        """Heads x length x length, with `future` above the diagonal."""
+        oldest_first = self.bias.view(self.heads, -1)[:, :length].flip(1)
+        return pad(oldest_first, (0, length - 1), value=future).unfold(1, length, 1).flip(1)
+
+
+def split_heads(values: Tensor, heads: int, parts: int) -> tuple[Tensor, ...]:
+    """Rows x steps x (parts * dim) becomes `parts` tensors of rows x heads x steps x width."""
+    return values.unflatten(2, (parts, heads, -1)).permute(2, 0, 3, 1, 4).contiguous().unbind()
+
+
+def join_heads(values: Tensor) -> Tensor:
+    return values.transpose(1, 2).flatten(2)
+
+
+class Block(nn.Module):
+    """Pre-norm attention, then a feed-forward layer. Causal unless given a mask."""
+
+    def __init__(self, settings: TransformerSettings, expansion: int = 2) -> None:
+        super().__init__()
+        dim, self.heads = settings.dim, settings.heads
+        self.attention_norm, self.forward_norm = nn.LayerNorm(dim), nn.LayerNorm(dim)
+        self.project = nn.Linear(dim, 3 * dim, bias=False)
+        self.merge = nn.Linear(dim, dim, bias=False)
+        self.expand = nn.Linear(dim, expansion * dim)
+        self.contract = nn.Linear(expansion * dim, dim, bias=False)
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
+        query, key, value = split_heads(self.project(self.attention_norm(states)), self.heads, 3)
+        if mask is not None and mask.requires_grad and not states.is_cuda:
+            # The CPU has no fused kernel for a learned bias, and its fallback works in float32.
+            logits = (query * query.shape[-1] ** -0.5) @ key.mT
+            attended = (logits + mask.to(logits.dtype)).softmax(-1) @ value
+        else:
+            attended = scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None)
+        states = states + self.dropout(self.merge(join_heads(attended)))
+        hidden = gelu(self.expand(self.forward_norm(states)))
+        return states + self.dropout(self.contract(hidden))
+
+
+class Stack(nn.Module):
+    """Blocks between a normalised, dropped-out input and a normalised output."""
+
+    def __init__(self, settings: TransformerSettings, blocks: list[nn.Module]) -> None:
+        super().__init__()
+        self.first_norm, self.last_norm = nn.LayerNorm(settings.dim), nn.LayerNorm(settings.dim)
+        self.dropout = Dropout(settings.dropout)
+        self.blocks = nn.ModuleList(blocks)
+
+    def forward(self, inputs: Tensor, *context: Tensor) -> Tensor:
+        states = self.dropout(self.first_norm(inputs))
+        for block in self.blocks:
+            states = block(states, *context)
+        return self.last_norm(states)

@@ -1,0 +1,69 @@
+"""A two-way transformer that fills in masked items (Sun et al., CIKM 2019).
+
+Departures: positions count back from a row's end, so the mask that asks for the next item always
+has the same one; every row's last item is among its masked ones; the blocks are `sasrec`'s.
+"""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from pipeline.config import Share
+from pipeline.models import Between, Events, History, Table, Task
+from pipeline.models._transformer import SEARCH_SPACE, Block, Stack, TransformerSettings
+from pipeline.training.batches import Epoch, pieces
+from pipeline.training.embedding import LongHistoryModel
+from pipeline.training.events import steps
+
+
+class Bert4recSettings(TransformerSettings):
+    masked_share: Share = 0.2
+    max_length: PositiveInt = 50
+    epochs: PositiveInt = 60
+
+
+class Bert4rec(LongHistoryModel):
+    Settings = Bert4recSettings
+    settings: Bert4recSettings
+    search_space = SEARCH_SPACE | {"masked_share": Between(0.15, 0.6)}
+
+    def __init__(self, settings: Bert4recSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.max_length = task.readable(settings.max_length)
+        # The spare row is the mask; padding needs none, as nothing attends to it.
+        self.items = Table(task.items, settings.dim, 0.02)
+        self.positions = Table(self.max_length, settings.dim, 0.02)
+        self.stack = Stack(settings, [Block(settings) for _ in range(settings.layers)])
+        self.bias = nn.Parameter(torch.zeros(task.items + 1))
+
+    def _fill_in(self, items: Tensor, lengths: Tensor, places: Tensor) -> Tensor:
+        """The states at `places`, with the items there masked."""
+        back = lengths[:, None] - 1 - steps(items.shape[1], items)
+        inputs = self.items(items.scatter(1, places, self.task.items)) + self.positions(
+            back.clamp(min=0)
+        )
+        states = self.stack(inputs, (back >= 0)[:, None, None])
+        return states.gather(1, places[..., None].expand(-1, -1, states.shape[2]))
+
+    def last_state(self, history: History, width: int) -> Tensor:
+        items = nn.functional.pad(history.tail(width)[0], (0, 1))
+        lengths = history.lengths.clamp(max=width)
+        return self._fill_in(items, lengths + 1, lengths[:, None])[:, 0]
+
+    def epoch(self, events: Events, batch_size: int) -> Epoch:
+        return pieces(events, batch_size, self.max_length + 1, held_back=0)
+
+    def loss(self, events: Events, batch: Tensor) -> Tensor:
+        items, real = events.items[batch], batch < events.nowhere
+        lengths = real.sum(1)
+        urges = (torch.rand(batch.shape, device=batch.device) * real).scatter(
+            1, lengths[:, None] - 1, 2.0
+        )
+        places = urges.topk(max(1, round(batch.shape[1] * self.settings.masked_share))).indices
+        targets = items.gather(1, places)[..., None]
+        return self.loss_of(
+            events, events.users[batch[:, 0]], self._fill_in(items, lengths, places), targets
+        )
+
+    def output(self) -> tuple[Tensor, Tensor]:
+        return self.items.weight, self.bias

@@ -1,0 +1,78 @@
+"""2D convolutions over all pairs of the latest items (Yan et al., CIKM 2019).
+
+Departures: layer norm over channels instead of batch norm, so that no score depends on the batch
+and weights can be averaged; the epoch is chosen on validation.
+"""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from pipeline.config import Rate
+from pipeline.models import Between, History, Table, Task, TrainingSettings, WindowModel
+from pipeline.training.layers import Dropout
+from pipeline.training.settings import Decay, LossName
+
+
+class CosrecSettings(TrainingSettings):
+    dim: PositiveInt = 50
+    window: Annotated[int, Field(ge=5)] = 5  # Two 3 x 3 filters without padding need five.
+    targets: PositiveInt = 3
+    channels: PositiveInt = 64
+    dropout: Rate = 0.5
+    loss: LossName = "bce"
+    learning_rate: PositiveFloat = 4e-3
+    weight_decay: NonNegativeFloat = 5e-6
+    decay: Decay = "l2"
+    patience: PositiveInt = 3
+
+
+class Stage(nn.Module):
+    """A 3 x 3 filter on the output of a 1 x 1 one. Channels come last."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first_norm, self.second_norm = nn.LayerNorm(channels), nn.LayerNorm(channels)
+        self.filter = nn.Conv2d(channels, channels, 3)
+
+    def forward(self, grid: Tensor) -> Tensor:
+        filtered = self.filter(self.first_norm(grid).relu().permute(0, 3, 1, 2))
+        return self.second_norm(filtered.permute(0, 2, 3, 1)).relu()
+
+
+class Cosrec(WindowModel):
+    Settings = CosrecSettings
+    settings: CosrecSettings
+    search_space = {
+        "dim": (20, 50, 100),
+        "targets": (1, 2, 3),
+        "dropout": Between(0.0, 0.6),
+        "learning_rate": Between(1e-3, 1e-2, log=True),
+        "weight_decay": Between(1e-7, 1e-4, log=True),
+    }
+
+    def __init__(self, settings: CosrecSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        dim, channels = settings.dim, settings.channels
+        self.least_inputs = task.readable(settings.window)
+        self.items = Table(task.items, dim, 1 / dim)
+        self.users = Table(task.users, dim, 1 / dim)
+        self.pair = nn.Linear(dim, 2 * channels)
+        self.stages = nn.Sequential(
+            Stage(channels), nn.Linear(channels, 2 * channels), Stage(2 * channels)
+        )
+        self.dropout = Dropout(settings.dropout)
+        self.dense = nn.Linear(2 * channels, dim)
+        self.outputs = Table(task.items, 2 * dim, 1 / (2 * dim))
+        self.bias = nn.Parameter(torch.zeros(task.items + 1))
+
+    def encode(self, history: History) -> Tensor:
+        # A 1 x 1 filter on a pair is a sum of one term for each of its items.
+        first, second = self.pair(self.items(history.last(self.settings.window))).chunk(2, -1)
+        features = self.stages(first[:, :, None] + second[:, None]).mean((1, 2))
+        return torch.cat([self.dense(self.dropout(features)).tanh(), self.users(history.users)], 1)
+
+    def output(self) -> tuple[Tensor, Tensor]:
+        return self.outputs.weight, self.bias

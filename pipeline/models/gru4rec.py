@@ -1,0 +1,37 @@
+"""A GRU over the items, with no user vector (Hidasi et al., ICLR 2016).
+
+Departures: it trains on pieces of `max_length` events instead of parallel sessions, and by default
+with a full softmax, which beats the paper's ranking losses.
+"""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from pipeline.models import SequenceModel, Table, Task
+from pipeline.models._recurrent import SEARCH_SPACE, Gru, RecurrentSettings
+from pipeline.training.layers import Dropout
+
+
+class Gru4recSettings(RecurrentSettings):
+    max_length: PositiveInt = 32
+
+
+class Gru4rec(SequenceModel):
+    Settings = Gru4recSettings
+    search_space = SEARCH_SPACE
+
+    def __init__(self, settings: Gru4recSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.max_length = task.readable(settings.max_length)
+        self.items = Table(task.items, settings.dim, settings.dim**-0.5)
+        self.dropout = Dropout(settings.dropout)
+        self.gru = Gru(settings.dim)
+        self.dense = nn.Linear(settings.dim, settings.dim)
+        self.bias = nn.Parameter(torch.zeros(task.items + 1))
+
+    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
+        return self.dense(self.dropout(self.gru.states(self.dropout(self.items(items)))))
+
+    def output(self) -> tuple[Tensor, Tensor]:
+        return self.items.weight, self.bias

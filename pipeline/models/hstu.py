@@ -1,0 +1,70 @@
+"""Gated pointwise attention with a bias for each distance (Zhai et al., ICML 2024).
+
+It reads order only unless `gaps` is set, and never the time of the event it predicts. Departures:
+gaps enter as input embeddings, not as an attention bias, and items are scored by a plain dot
+product under the shared losses, not by cosine with a temperature.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm, silu
+
+from pipeline.models import SequenceModel, Table, Task
+from pipeline.models._transformer import (
+    SEARCH_SPACE,
+    DistanceBias,
+    Stack,
+    TransformerSettings,
+    join_heads,
+    split_heads,
+)
+from pipeline.training.layers import Dropout, GapTable
+
+# Far enough below zero that SiLU gives exactly zero.
+_FUTURE = -1e4
+
+
+class HstuSettings(TransformerSettings):
+    gaps: bool = False
+
+
+class HstuBlock(nn.Module):
+    def __init__(self, settings: HstuSettings, length: int) -> None:
+        super().__init__()
+        self.heads, self.length = settings.heads, length
+        self.project = nn.Linear(settings.dim, 4 * settings.dim, bias=False)
+        nn.init.normal_(self.project.weight, std=0.02)
+        self.distances = DistanceBias(torch.randn(1, length) * 0.02)
+        self.dropout = Dropout(settings.dropout)
+        self.merge = nn.Linear(settings.dim, settings.dim)
+
+    def forward(self, states: Tensor) -> Tensor:
+        shape = states.shape[-1:]
+        projected = silu(self.project(layer_norm(states, shape)))
+        gate, query, key, value = split_heads(projected, self.heads, 4)
+        logits = query @ key.mT
+        attention = silu(logits + self.distances(states.shape[1], _FUTURE).to(logits.dtype))
+        attended = layer_norm(join_heads(attention @ value) / self.length, shape, eps=1e-6)
+        return states + self.merge(self.dropout(attended * join_heads(gate)))
+
+
+class Hstu(SequenceModel):
+    Settings = HstuSettings
+    search_space = SEARCH_SPACE
+
+    def __init__(self, settings: HstuSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.max_length = task.readable(settings.max_length)
+        self.items = Table(task.items, settings.dim, 0.02)
+        self.positions = Table(self.max_length, settings.dim, 0.02)
+        self.gaps = GapTable(settings.dim) if settings.gaps else None
+        self.stack = Stack(
+            settings, [HstuBlock(settings, self.max_length) for _ in range(settings.layers)]
+        )
+
+    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
+        inputs = self.items(items) + self.positions.weight[: items.shape[1]]
+        return self.stack(inputs + self.gaps(gaps) if self.gaps else inputs)
+
+    def output(self) -> tuple[Tensor, None]:
+        return self.items.weight, None

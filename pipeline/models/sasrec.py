@@ -1,0 +1,28 @@
+"""A causal transformer with learned positions and tied tables (Kang and McAuley, ICDM 2018).
+
+Departures: a full softmax by default instead of one negative; pre-norm blocks with GELU and no
+dropout on the attention weights; long histories are cut into pieces, so every event is a target.
+"""
+
+from torch import Tensor
+
+from pipeline.models import SequenceModel, Table, Task
+from pipeline.models._transformer import SEARCH_SPACE, Block, Stack, TransformerSettings
+
+
+class Sasrec(SequenceModel):
+    Settings = TransformerSettings
+    search_space = SEARCH_SPACE
+
+    def __init__(self, settings: TransformerSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.max_length = task.readable(settings.max_length)
+        self.items = Table(task.items, settings.dim, 0.02)
+        self.positions = Table(self.max_length, settings.dim, 0.02)
+        self.stack = Stack(settings, [Block(settings) for _ in range(settings.layers)])
+
+    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
+        return self.stack(self.items(items) + self.positions.weight[: items.shape[1]])
+
+    def output(self) -> tuple[Tensor, None]:
+        return self.items.weight, None

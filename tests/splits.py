@@ -1,0 +1,62 @@
+"""Splits made straight from lists of item numbers, for tests of models and training."""
+
+import numpy as np
+import torch
+
+from pipeline.metrics import load_metric
+from pipeline.selection import selection
+from pipeline.split import Log, Queries, Split, Task, offsets_of
+from pipeline.training.events import Events
+from pipeline.training.loop import Fit, Observer
+
+CPU = torch.device("cpu")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def log_of(sequences):
+    items = np.concatenate(sequences).astype(np.int32)
+    gaps = (np.arange(len(items)) % 7 * 100).astype(np.float32)
+    return Log(items, gaps, offsets_of(np.array([len(one) for one in sequences])))
+
+
+def queries_of(lengths, targets):
+    counts = np.array([len(some) for some in targets])
+    flat = np.concatenate(targets).astype(np.int32)
+    return Queries(np.arange(len(lengths)), np.array(lengths), offsets_of(counts), flat)
+
+
+def events_of(sequences, items, device=CPU, **task):
+    return Events(log_of(sequences), Task(len(sequences), items, **task), device)
+
+
+def leave_one_out(sequences, items, refit=False, **task):
+    lengths = np.array([len(one) for one in sequences])
+    queries = {
+        part: queries_of(lengths - back, [[one[-back]] for one in sequences])
+        for part, back in (("validation", 2), ("test", 1))
+    }
+    attributes = np.random.default_rng(0).integers(2, size=(items, 5), dtype=np.uint8)
+    described = Task(len(sequences), items, attributes=attributes, **task)
+    return Split(
+        described, log_of(sequences), lengths - 2, lengths - 1, queries, refit, "ndcg_at_10"
+    )
+
+
+def planted(users=240, items=60, seed=0):
+    """Each user walks round one of four rings of items, so both taste and order tell."""
+    rng, ring = np.random.default_rng(seed), items // 4
+    return [
+        user % 4 * ring + (rng.integers(ring) + np.arange(rng.integers(9, 14))) % ring
+        for user in range(users)
+    ]
+
+
+def noise(users=400, items=60, seed=0):
+    rng = np.random.default_rng(seed)
+    return [rng.permutation(items)[:10] for _ in range(users)]
+
+
+def fit(kind, split, seed=0, device=CPU, observer=None, judge=None, **settings):
+    judge = judge or selection(load_metric(split.select_by), split)
+    config = kind.Settings(**settings)
+    return Fit(kind, config, split, judge, seed, device, observer or Observer()).run()
