@@ -1,32 +1,119 @@
 """Your own events: any `[[datasets]]` table that has a `path`."""
 
 from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr, model_validator
 
 from pipeline.config import Config
 from pipeline.datasets import Dataset, Tables
-from pipeline.errors import SeqbenchError
+from pipeline.datasets._deliveries import gather
+from pipeline.errors import NotEnoughDataError, SeqbenchError
+from pipeline.reading import Column, Dialect, suffix_of
+from pipeline.reading.finding import Found, find
 from pipeline.settings import Settings
+
+Text = Annotated[str, Field(min_length=1)]
+Value = StrictStr | StrictBool | StrictInt
+_NAMED_TIME_FORMATS = (
+    *("seconds", "milliseconds", "microseconds", "nanoseconds"),
+    *("day-first", "month-first", "spreadsheet"),
+)
+
+
+def _check_time_format(text: str) -> str:
+    if "%" not in text and text not in _NAMED_TIME_FORMATS:
+        raise ValueError(
+            f'give a pattern such as "%d/%m/%Y %H:%M", or one of {", ".join(_NAMED_TIME_FORMATS)}'
+        )
+    return text
+
+
+def _check_zone(zone: str) -> str:
+    if zone not in available_timezones() | {"UTC"}:
+        raise ValueError(f"'{zone}' is no time zone; write it like Europe/Berlin")
+    return zone
 
 
 class Columns(Config):
-    user: str = "user"
-    item: str = "item"
-    time: str = "time"
+    """One that is left out is looked for under its usual names. `time = false`: there is none."""
+
+    user: Column | None = None
+    item: Column | None = None
+    time: Column | StrictBool | None = None
+
+    @model_validator(mode="after")
+    def _are_consistent(self) -> Self:
+        given = [column for column in dict(self).values() if column]
+        if self.time is True:
+            raise ValueError("time takes a column, or false if the rows are in order of time")
+        if len(set(given)) < len(given):
+            raise ValueError("user, item and time must be different columns")
+        places = sum(isinstance(column, int) for column in given)
+        if places not in (0, 2 if self.time is False else 3):
+            raise ValueError("for a file with no header, give every column by its place")
+        return self
 
 
-class Files(Dataset):
-    path: str
+class Range(Config):
+    min: float | None = None
+    max: float | None = None
+
+
+class Items(Dialect):
+    """A table with a row for each item."""
+
+    path: Text
+    item: Column | None = None
+    title: Column | None = None
+    attributes: tuple[Column, ...] = ()
+    split_on: str | None = None
+
+
+class Files(Dataset, Dialect):
+    path: Text
     columns: Columns = Columns()
+    time_format: Annotated[str, AfterValidator(_check_time_format)] | None = None
+    time_zone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
+    where: dict[str, Value | Annotated[tuple[Value, ...], Field(min_length=1)] | Range] = {}
+    items: Items | None = None
+    overlaps: Literal["merge", "keep"] = "merge"
+    id_spaces: Literal["keep", "strip"] | None = None
+
+    @model_validator(mode="after")
+    def _lines_have_no_columns(self) -> Self:
+        if self.format in ("pairs", "sequences") and (self.where or self.columns != Columns()):
+            raise ValueError(f'format = "{self.format}" has no columns to name or filter on')
+        return self
+
+    def describes_items(self) -> bool:
+        return bool(self.items and self.items.attributes)
+
+    def listing(self, folder: Path) -> list[Found]:
+        """The files of events, then those of items, as they are now. It reads none of them."""
+        return self._event_files(folder) + (find(self.items.path, folder) if self.items else [])
 
     def locate(self, settings: Settings, folder: Path, scratch: Path) -> dict[str, Path]:
-        paths = sorted(folder.glob(self.path))
-        if not paths:
-            raise SeqbenchError(f"no file matches {folder / self.path}")
-        return {f"{number:06}-{path.name}": path for number, path in enumerate(paths)}
+        if not (events := self._event_files(folder)):
+            raise NotEnoughDataError(f"no file matches {self.path}, from {folder}")
+        files = gather("events", events, self, scratch)
+        if self.items:
+            if not (items := find(self.items.path, folder)):
+                raise SeqbenchError(f"no file matches {self.items.path}, from {folder}")
+            files |= gather("items", items, self.items, scratch)
+        return files
 
     def read(self, files: dict[str, Path], scratch: Path) -> Tables:
-        import polars as pl
+        from pipeline.database import database
+        from pipeline.datasets._own_events import EventReader
+        from pipeline.datasets._own_items import read_items
 
-        rows = pl.concat(pl.scan_csv(path, infer_schema=False) for path in files.values())
-        time = pl.col(self.columns.time).cast(pl.Int64).mul(10**9).cast(pl.Datetime("ns", "UTC"))
-        return Tables(rows.select(user=self.columns.user, item=self.columns.item, time=time))
+        with database(scratch) as db:
+            events = EventReader(db, self, scratch).read(files)
+            return Tables(events, read_items(db, self, files, events, scratch))
+
+    def _event_files(self, folder: Path) -> list[Found]:
+        files = find(self.path, folder, exclude=self.items.path if self.items else None)
+        # The folder of a RecBole dataset also describes users, items and links.
+        return [file for file in files if suffix_of(file.name) == ".inter"] or files

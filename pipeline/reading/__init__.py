@@ -1,0 +1,53 @@
+"""Reads users' own tables (events, items, lists) as text, and says where a fault lies.
+
+This module holds only the settings, so that planning imports nothing heavy.
+"""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, StrictInt, StrictStr
+
+from pipeline.config import Config
+
+Format = Literal["csv", "parquet", "jsonl", "recbole", "pairs", "sequences"]
+# A name in the header, or a place from 1 in a file that has no header.
+Column = Annotated[StrictStr, Field(min_length=1)] | Annotated[StrictInt, Field(ge=1)]
+
+SUFFIXES: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".tab": "csv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".inter": "recbole",
+    ".item": "recbole",
+}
+
+
+def suffix_of(name: str) -> str:
+    """That of the content: `.csv` for `events.CSV.gz`."""
+    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name}' is no encoding; try utf-8, utf-16 or cp1252") from None
+    return name
+
+
+class Dialect(Config):
+    """How a file is written. What is left out follows from its name and its header."""
+
+    format: Format | None = None
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n]{1,4}$')] | None = None
+    quote: Annotated[str, Field(pattern=r"^[!-~]?$")] = '"'
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+
+    def format_of(self, name: str) -> Format:
+        return self.format or SUFFIXES.get(suffix_of(name), "csv")
