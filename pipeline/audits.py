@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from pipeline.benchmark import load_benchmark
+from pipeline.config import Moment, parse_moment
 from pipeline.job import Job
 from pipeline.plan import plan_splits
 from pipeline.runner import walk
@@ -29,11 +29,9 @@ def audit(
     *,
     datasets: Sequence[str] | None = None,
     protocols: Sequence[str] | None = None,
-    as_of: str | date | None = None,
+    as_of: Moment | None = None,
 ) -> Audits:
     """Audits each split. Bad settings raise; steps that fail are listed in the result."""
-    from pipeline.api import parse_moment
-
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
     job, steps = Job(chosen, parse_moment(as_of) if as_of else None), plan_splits(chosen)
     audits = [steps.add("audit", steps[one].place, split=one) for one in steps.ids("split")]

@@ -1,0 +1,125 @@
+"""Each public dataset's reader, on made-up rows in its publisher's layout."""
+
+import gzip
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from pipeline.datasets import amazon_beauty, gowalla, gowalla_caser
+from pipeline.datasets.foursquare import CSV_HEADER
+from pipeline.datasets.tmall import HEADER
+from pipeline.errors import SeqbenchError
+from tests.datasets.publisher import mirror, zipped  # noqa: F401
+from tests.datasets.reading import UNFILTERED, declared, put, split_of, split_rows
+
+GOWALLA = (
+    "7\t2010-03-03T10:00:00Z\t1.5\t-2.5\t40\n"
+    "7\t2010-03-02T10:00:00Z\t1.5\t-2.5\t041\n"
+    "7\t2010-03-01T23:59:59Z\t1.5\t-2.5\t40\n"
+)
+CHECK_INS = [
+    ["5", "v1", "c2", "Bar", "1.5", "2.5", "540", "Wed Apr 04 01:00:00 +0000 2012"],
+    ["5", "v2", "c3", "Café, Tea", "1.5", "2.5", "540", "Tue Apr 03 20:00:00 +0000 2012"],
+    ["6", "v1", "c9", "Pub", "1.5", "2.5", "540", "Tue Apr 03 19:00:00 +0000 2012"],
+]
+TSMC = "".join("\t".join(row) + "\r\n" for row in CHECK_INS).encode("latin-1")
+KAGGLE = "\n".join([CSV_HEADER, *(",".join(f'"{cell}"' for cell in row) for row in CHECK_INS)])
+TMALL = f"{HEADER}\n1,a,7,3,,1111,2\n1,b,8,3,4,0829,0\n1,c,9,3,4,0511,2\n1,d,9,3,4,1111,2\n"
+
+
+def utc(*fields):
+    return datetime(*fields, tzinfo=UTC)
+
+
+def attributes(files):
+    return dict(files.items.select("id", "attributes").rows())
+
+
+def test_gowalla_keeps_first_visits_oldest_first(tmp_path, monkeypatch, mirror, capsys):
+    monkeypatch.setattr(gowalla, "FILE", replace(gowalla.FILE, checksum=None))
+    mirror.replies[f"/{gowalla.FILE.name}"] = [gzip.compress(GOWALLA.encode())]
+    assert [row[:3] for row in split_rows(tmp_path, "gowalla")] == [
+        ("7", "40", utc(2010, 3, 1, 23, 59, 59)),
+        ("7", "041", utc(2010, 3, 2, 10)),
+    ]
+    assert "has 3 events, and the publisher's has 6,442,892" in capsys.readouterr().err
+    assert len(split_rows(tmp_path, "gowalla", UNFILTERED + 'repeats = "keep"')) == 3
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"dataset_TSMC2014_TKY.txt": TSMC},
+        {"dataset_TSMC2014_TKY.csv": KAGGLE},
+        {"dataset_TSMC2014_TKY.csv": "\ufeff" + KAGGLE.replace("\n", "\r\n")},
+        {"dataset_tsmc2014.zip": zipped({"dataset_tsmc2014/dataset_TSMC2014_TKY.txt": TSMC})},
+    ],
+)
+def test_foursquare_reads_the_same_in_each_layout(tmp_path, monkeypatch, files):
+    put(tmp_path, monkeypatch, "foursquare", files | {"dataset_TSMC2014_NYC.txt": "other"})
+    split = split_of(declared(tmp_path, "foursquare", UNFILTERED + 'city = "tokyo"'))
+    assert split.export().drop("part").rows() == [
+        ("5", "v2", utc(2012, 4, 3, 20)),
+        ("5", "v1", utc(2012, 4, 4, 1)),
+        ("6", "v1", utc(2012, 4, 3, 19)),
+    ]
+    assert attributes(split) == {"v1": ["c9"], "v2": ["c3"]}
+
+
+def test_tmall_keeps_purchases_by_day_then_by_row(tmp_path, monkeypatch):
+    archive = zipped({"data_format1/user_log_format1.csv": TMALL})
+    put(tmp_path, monkeypatch, "tmall", {"data_format1.zip": archive})
+    split = split_of(declared(tmp_path, "tmall", UNFILTERED))
+    assert split.export().select("item", "time").rows() == [
+        ("c", utc(2015, 5, 11)),
+        ("a", utc(2015, 11, 11)),
+        ("d", utc(2015, 11, 11)),
+    ]
+    assert attributes(split) == {"a": ["7"], "c": ["9"], "d": ["9"]}
+
+
+@pytest.mark.parametrize(
+    ("dataset", "name", "text", "message"),
+    [
+        ("gowalla", "Gowalla_totalCheckins.txt", GOWALLA[:-8], "Line: 3"),
+        ("gowalla", "Gowalla_totalCheckins.txt", GOWALLA[:-3], "event 3 has no item"),
+        ("gowalla", "Gowalla_totalCheckins.txt", "", "has 0 events"),
+        ("tmall", "user_log_format1.csv", TMALL.replace("0511", "-"), 'Line: 4.*"time_stamp"'),
+        ("tmall", "user_log_format1.csv", TMALL[:-2], 'Line: 5.*"action_type"'),
+        ("tmall", "user_log_format1.csv", TMALL.partition("\n")[2], "line 1: expected the header"),
+        ("foursquare", "dataset_TSMC2014_NYC.txt", TSMC[:-9], 'Line: 3.*"time"'),
+    ],
+)
+def test_a_bad_row_is_named(tmp_path, monkeypatch, dataset, name, text, message):
+    put(tmp_path, monkeypatch, dataset, {name: text})
+    with pytest.raises(SeqbenchError, match=f"{name}.*{message}"):
+        split_rows(tmp_path, dataset)
+
+
+def test_the_caser_protocol_gives_the_authors_gowalla_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr(gowalla_caser, "TEST", replace(gowalla_caser.TEST, checksum=None))
+    train = [f"{user} {item} 1\n" for user, n in ((1, 12), (2, 13)) for item in range(n)]
+    test = [f"{user} {user}0{item} 1\n" for user in (1, 2) for item in range(3)]
+    files = {"train.txt": "".join(train), "test.txt": "".join(test)}
+    put(tmp_path, monkeypatch, "gowalla-caser", files)
+    rows = split_rows(tmp_path, "gowalla-caser", "")
+    assert [f"{user} {item} 1\n" for user, item, _, part in rows if part == "test"] == test
+    assert [f"{user} {item} 1\n" for user, item, _, part in rows if part != "test"] == train
+
+    put(tmp_path, monkeypatch, "gowalla-caser", {"train.txt": "".join(train[:-4])})
+    with pytest.raises(SeqbenchError, match=r"not the first 80% .* such as '2'"):
+        split_rows(tmp_path, "gowalla-caser", "")
+
+
+def test_amazon_beauty_has_attributes_and_no_times(tmp_path, monkeypatch, mirror):
+    monkeypatch.setattr(amazon_beauty, "REVIEWS", 3)
+    mirror.replies["/Beauty.txt"] = [b"1 9 4\n2 4\n"]
+    mirror.replies["/Beauty_item2attributes.json"] = [b'{"9": [3, 1], "4"', b'{"9": [3, 1]}']
+    benchmark = declared(tmp_path, "amazon-beauty", UNFILTERED)
+    with pytest.raises(SeqbenchError, match=r"attributes\.json is not JSON"):
+        split_of(benchmark)
+    split = split_of(benchmark)
+    events = [("1", "9", None), ("1", "4", None), ("2", "4", None)]
+    assert split.export().drop("part").rows() == events
+    assert attributes(split) == {"9": ["1", "3"], "4": []}

@@ -1,0 +1,67 @@
+"""Splits made-up rows, and shows the result in the source's own ids."""
+
+import random
+from collections import defaultdict
+
+from tests.datasets.reading import split_of
+from tests.examples import START, write_benchmark
+
+
+def split_with(folder, rows, protocol, settings="", as_of=None, **options):
+    """Times in `rows` are seconds after START."""
+    return split_of(benchmark_with(folder, rows, protocol, settings, **options), as_of)
+
+
+def benchmark_with(folder, rows, protocol, settings="", **options):
+    rows = [(user, item, START + time) for user, item, time in rows]
+    return write_benchmark(folder, rows, protocol=f'name = "{protocol}"\n{settings}', **options)
+
+
+def visits(user, items, first=0):
+    return [(user, item, first + step) for step, item in enumerate(items)]
+
+
+def random_rows(seed, count=260):
+    """With ties, repeats, patterns, rare users and items, and some that only arrive late."""
+    rng, rows = random.Random(seed), []
+    while len(rows) < count:
+        time, item = rng.randrange(60), int(rng.expovariate(0.2))
+        user = f"u{int(rng.expovariate(0.12))}"
+        if time > 45 and rng.random() < 0.3:
+            user, item = f"late{rng.randrange(8)}", item + rng.choice([0, 50])
+        run = [item + step for step in range(rng.choice([1, 1, 1, 2, 7]))]
+        rows += [(user, f"i{one}", time + place // 2) for place, one in enumerate(run)]
+    return rows
+
+
+def sequences(files):
+    found = defaultdict(list)
+    for user, item, time, part in files.export().rows():
+        found[user].append((item, round(time.timestamp()) - START, part))
+    return dict(found)
+
+
+def parts(files):
+    """For each user, 'train|validation|test' with the items' ids joined."""
+    return {
+        user: "|".join(
+            "".join(item for item, _, part in events if part == name)
+            for name in ("train", "validation", "test")
+        )
+        for user, events in sequences(files).items()
+    }
+
+
+def queries(files, part):
+    """(user, history, targets), from the arrays that models are given."""
+    log, asked, ids = files.split.log, files.split.queries[part], files.items["id"]
+    found = []
+    for number, user in enumerate(asked.users):
+        history = log.items[log.offsets[user] :][: asked.lengths[number]]
+        targets = asked.targets[slice(*asked.target_offsets[number : number + 2])]
+        found.append((files.users["id"][int(user)], list(ids[history]), sorted(ids[targets])))
+    return sorted(found)
+
+
+def catalogue(files):
+    return files.items["id"].head(files.split.task.items).to_list()
