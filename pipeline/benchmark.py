@@ -9,12 +9,20 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    model_validator,
+)
 
 from pipeline import plugins
-from pipeline.config import Config
+from pipeline.config import Config, Rate
 from pipeline.datasets import Dataset
 from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.metrics import metric_name
 from pipeline.protocols import Protocol
 from pipeline.rerankers import Reranker
 from pipeline.scheduling import Scheduling
@@ -25,7 +33,7 @@ MAX_SWEEP = 200
 
 
 def _check_label(label: str) -> str:
-    # Labels become folder names, task ids and spreadsheet cells.
+    # Datasets' and protocols' labels become the names of folders and files.
     if not re.fullmatch(r"\w[\w .+:=-]{0,119}", label) or ".." in label:
         raise ValueError(
             f"'{label}' cannot be a label: use up to 120 letters, digits, spaces and _ . + : = -, "
@@ -34,8 +42,24 @@ def _check_label(label: str) -> str:
     return label
 
 
+def _check_model_label(label: str) -> str:
+    # A spreadsheet would run a cell that starts like a formula, and --models splits at commas.
+    if not re.fullmatch(r"[^\s=+@,-][^,]{0,119}(?<! )", label) or not label.isprintable():
+        raise ValueError(
+            f"{label!r} cannot be a label: use up to 120 printable characters, with no comma, "
+            "no space at either end and none of = + - @ at the start"
+        )
+    return label
+
+
 Label = Annotated[str, AfterValidator(_check_label)]
+ModelLabel = Annotated[str, AfterValidator(_check_model_label)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+def group_of(label: str) -> str:
+    """A model's label as written, before a sweep added its values."""
+    return label.partition(":")[0]
 
 
 class Entry(BaseModel):
@@ -98,6 +122,7 @@ class RerankEntry(Entry):
 class ModelEntry(Entry):
     family = "model"
 
+    label: ModelLabel
     rerank: RerankEntry | None = None
     datasets: tuple[str, ...] | None = None
     protocols: tuple[str, ...] | None = None
@@ -105,8 +130,7 @@ class ModelEntry(Entry):
 
     @property
     def group(self) -> str:
-        """The label as written, before a sweep added its values."""
-        return self.label.partition(":")[0]
+        return group_of(self.label)
 
     def applies_to(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> bool:
         return dataset.label in (self.datasets or [dataset.label]) and protocol.label in (
@@ -135,7 +159,6 @@ class ModelEntry(Entry):
 class Tuning(Config):
     trials: Annotated[int, Field(ge=2, le=200)]
     seed: Seed = 0
-    epochs: PositiveInt | None = None
 
 
 class Published(Config):
@@ -144,7 +167,14 @@ class Published(Config):
     dataset: str
     protocol: str
     source: str
-    figures: dict[str, dict[str, float]]
+    figures: dict[str, dict[str, PositiveFloat]]
+
+
+class Gate(Config):
+    """Fails a run in which a model fell by more than `margin`, a share of its previous figure."""
+
+    margin: Rate = 0.05
+    metric: str | None = None  # Default: the protocol's `select_by`.
 
 
 class BenchmarkFile(Scheduling):
@@ -159,6 +189,7 @@ class BenchmarkFile(Scheduling):
     ] = ()
     tuning: Tuning | None = None
     published: tuple[Published, ...] = ()
+    gate: Gate | None = None
 
     @model_validator(mode="after")
     def _labels_are_unambiguous(self) -> Self:
@@ -173,10 +204,16 @@ class BenchmarkFile(Scheduling):
     def models_for(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> list[ModelEntry]:
         return [model for model in self.models if model.applies_to(dataset, protocol)]
 
+    def metric_references(self, protocol: ProtocolEntry) -> tuple[str, ...]:
+        """The protocol's metrics and the file's extra ones, the deciding one first."""
+        loaded = protocol.load()
+        return (loaded.select_by, *loaded.metrics, *self.metrics)
+
 
 class Benchmark(BenchmarkFile):
     name: str
     folder: Path
+    left_out: tuple[str, ...] = ()  # The labels of the file's models that `narrowed` dropped.
 
     def narrowed(
         self,
@@ -196,6 +233,8 @@ class Benchmark(BenchmarkFile):
             "models": (),
         }
         kept = tuple(m for m in self.models if not models or {m.label, m.group} & set(models))
+        left_out = {m.label for m in self.models} - {m.label for m in kept}
+        values["left_out"] = sorted(left_out.union(self.left_out))
         # Set apart from parsing, which would sweep a list-valued setting a second time.
         return self.parse(values, self.name).model_copy(update={"models": kept})
 
@@ -223,6 +262,7 @@ def load_benchmark(source: str | Path) -> Benchmark:
         name=path.stem, folder=path.absolute().parent, **dict(file)
     )
     _check_plugins(benchmark)
+    _check_references(benchmark)
     return benchmark
 
 
@@ -237,6 +277,24 @@ def _check_plugins(benchmark: Benchmark) -> None:
         _require_known("protocol", model.protocols, _labels(benchmark.protocols))
         if model.rerank:
             model.rerank.load()
+
+
+def _check_references(benchmark: Benchmark) -> None:
+    for paper in benchmark.published:
+        _require_known("[[published]] dataset", [paper.dataset], _labels(benchmark.datasets))
+        _require_known("[[published]] protocol", [paper.protocol], _labels(benchmark.protocols))
+        _require_known("[[published]] model", paper.figures, _labels(benchmark.models))
+        for protocol in benchmark.protocols:
+            if protocol.label == paper.protocol:
+                for figures in paper.figures.values():
+                    _require_known("[[published]] metric", figures, _metrics(benchmark, protocol))
+    if benchmark.gate and benchmark.gate.metric:
+        for protocol in benchmark.protocols:
+            _require_known("[gate] metric", [benchmark.gate.metric], _metrics(benchmark, protocol))
+
+
+def _metrics(benchmark: Benchmark, protocol: ProtocolEntry) -> set[str]:
+    return set(map(metric_name, benchmark.metric_references(protocol)))
 
 
 def _labels(entries: Iterable[Entry]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,6 +43,12 @@ class Step:
     def gathers(self) -> list[str]:
         return [one for many in self.inputs.values() if isinstance(many, tuple) for one in many]
 
+    def can_run(self, done: Container[str]) -> bool:
+        """Whether all it needs is done, and something of the first input that it gathers."""
+        first = next((many for many in self.inputs.values() if isinstance(many, tuple)), ())
+        gathered = not first or any(source in done for source in first)
+        return gathered and all(source in done for source in self.needs)
+
     @property
     def wants_gpu(self) -> bool:
         return self.action in GPU_ACTIONS
@@ -60,11 +66,17 @@ class Plan(dict[str, Step]):
         action: str,
         place: tuple[str, ...] = (),
         arguments: Mapping[str, Any] | None = None,
+        labels: Mapping[str, str] | None = None,
+        /,
         **inputs: str | tuple[str, ...],
     ) -> str:
-        """Returns the step's id. Entries that ask for the same work share one step."""
-        step = Step(action, place, arguments or {}, inputs)
-        work = repr((action, step.arguments, inputs))
+        """Returns the step's id. Entries that ask for the same work share one step.
+
+        `labels` become the argument of that name. They only name the work, so the first stand.
+        """
+        work = repr((action, arguments, inputs))
+        named = {"labels": labels} if labels else {}
+        step = Step(action, place, {**(arguments or {}), **named}, inputs)
         if work not in self._by_work:
             if len(self) >= MAX_STEPS:
                 raise SeqbenchError(
@@ -79,6 +91,11 @@ class Plan(dict[str, Step]):
         prepared = self.add("prepare", (dataset.label,), {"dataset": dataset}, raw=raw)
         arguments = {"dataset": dataset, "protocol": protocol}
         return self.add("split", (dataset.label, protocol.label), arguments, prepared=prepared)
+
+    def add_ending(self) -> None:
+        """Adds the steps that gather all results: the report, and MLflow's parent run."""
+        summary = self.add("summarise", results=self.ids("score"), audits=self.ids("audit"))
+        self.add("announce", summary=summary, published=self.ids("publish"))
 
     def ids(self, action: str) -> tuple[str, ...]:
         return tuple(step.id for step in self.values() if step.action == action)
@@ -108,7 +125,9 @@ def plan(benchmark: Benchmark) -> Plan:
             _add_model(steps, benchmark, dataset, protocol, model, seed)
     if not steps:
         raise SeqbenchError(f"{benchmark.name} has no [[models]] for these datasets and protocols")
-    steps.add("summarise", results=steps.ids("score"))
+    steps.add_ending()
+    if benchmark.gate:
+        steps.add("gate", results=steps.ids("score"), after=steps.ids("announce"))
     return steps
 
 
@@ -121,6 +140,7 @@ def _add_model(
     seed: int,
 ) -> None:
     split = steps.add_split(dataset, protocol)
+    steps.add("audit", (dataset.label, protocol.label), split=split)
     place = (dataset.label, protocol.label, model.label, f"seed-{seed}")
     network = {"name": model.name, "settings": dict(sorted(model.settings.items()))}
 
@@ -134,7 +154,8 @@ def _add_model(
                     "tune", (*place[:3], f"trial-{trial}"), arguments, split=split, **tuned
                 )
             }
-    trained = steps.add("train", place, network | {"seed": seed}, split=split, **tuned)
+    labels = {"dataset": dataset.label, "protocol": protocol.label, "model": model.label}
+    trained = steps.add("train", place, network | {"seed": seed}, labels, split=split, **tuned)
 
     depth = model.rerank.load().candidates if model.rerank else None
     arguments = {"protocol": protocol, "depth": depth}

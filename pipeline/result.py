@@ -1,13 +1,19 @@
 """One model's result on one split with one seed: a label on a set of outputs in the store."""
 
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from pipeline import keys
 from pipeline.store import Output, Store
+
+COSTS = ("train_seconds", "epochs", "score_seconds", "peak_memory_mb")
+
+_Member = TypeVar("_Member")
 
 
 class Cell(BaseModel, frozen=True):
@@ -17,6 +23,11 @@ class Cell(BaseModel, frozen=True):
     model: str
     seed: int
     as_of: str | None
+
+    @property
+    def entrant(self) -> tuple[str, str, str]:
+        """What stays the same over seeds and dates."""
+        return self.dataset, self.protocol, self.model
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,12 @@ class Result:
     @property
     def fingerprint(self) -> str:
         return self.sources["split"].digest
+
+    @cached_property
+    def identity(self) -> str:
+        """Unlike the output's key, it stays the same when only events after the date change."""
+        refs = self.output.recipe["refs"] | {"split": self.fingerprint}
+        return keys.digest([self.cell.model_dump(), refs])
 
     def path(self, role: str, name: str) -> Path:
         return self.store.path(self.sources[role], name)
@@ -79,3 +96,11 @@ class Result:
             for group, values in groups.items()
             for key, value in values.items()
         }
+
+
+def grouped(members: Iterable[_Member], key: Callable[[_Member], Hashable]) -> list[list[_Member]]:
+    """The members with equal keys together, in order of first appearance."""
+    groups: dict[Hashable, list[_Member]] = {}
+    for member in members:
+        groups.setdefault(key(member), []).append(member)
+    return list(groups.values())

@@ -7,16 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline.comparison.leaderboard import Board
+from pipeline.comparison.tables import COLUMNS
 from pipeline.job import Job
 from pipeline.plan import Plan
 from pipeline.result import Result
 from pipeline.runner import Walk
 from pipeline.store import Output
-
-_COLUMNS = pl.Schema(
-    dict.fromkeys(["dataset", "protocol", "model"], pl.String())
-    | {"seed": pl.Int64(), "part": pl.String(), "metric": pl.String(), "value": pl.Float64()}
-)
 
 
 @dataclass(frozen=True)
@@ -43,16 +40,22 @@ class RunResults:
         """The rows of results.csv."""
         for summary in self.outputs("summarise"):
             return pl.read_csv(
-                self.job.store.path(summary, "results.csv").read_bytes(), schema=_COLUMNS
+                self.job.store.path(summary, "results.csv").read_bytes(), schema=COLUMNS
             )
-        return _COLUMNS.to_frame()
+        return COLUMNS.to_frame()
+
+    @property
+    def leaderboards(self) -> list[Board]:
+        """One for each dataset and protocol."""
+        summaries = self.outputs("summarise")
+        return [Board(**board) for summary in summaries for board in summary.info["boards"]]
 
     def lists(self) -> pl.LazyFrame:
         """The rows of lists.parquet."""
         return pl.concat(
             pl.scan_parquet(result.path("scored", "lists.parquet"), glob=False).select(
                 *(
-                    pl.lit(getattr(result.cell, name), _COLUMNS[name]).alias(name)
+                    pl.lit(getattr(result.cell, name), COLUMNS[name]).alias(name)
                     for name in ("dataset", "protocol", "model", "seed")
                 ),
                 pl.all(),

@@ -1,20 +1,88 @@
 """Shows a finished run in the terminal."""
 
-import polars as pl
+from collections.abc import Iterator, Sequence
+
 import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
 from pipeline import progress
+from pipeline.comparison import tables
+from pipeline.comparison.leaderboard import Board
+from pipeline.comparison.tables import Column
 from pipeline.run_results import RunResults
+from pipeline.tracking.links import server_command
+
+_NARROWEST, _WIDEST = 80, 100
+_GAP = 2
 
 
 def finish(results: RunResults) -> None:
-    """Prints the leaderboard, and exits non-zero if any step failed."""
-    test = results.table.filter(part="test")
-    for (dataset, protocol), rows in test.group_by("dataset", "protocol", maintain_order=True):
-        board = rows.pivot("metric", index="model", values="value", aggregate_function="mean")
-        with pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=4, tbl_width_chars=250):
-            print(dataset, protocol, board)
+    """Prints the leaderboards and the way to MLflow, and exits non-zero if any step failed."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = min(max(console.width, _NARROWEST), _WIDEST)
+    for board in results.leaderboards:
+        show(board, console)
+    for parent in results.outputs("announce"):
+        if command := server_command(results.job.settings):
+            print(f"To browse the runs, start MLflow:\n  {command}")
+        print(f"Runs:    {parent.info['runs_url']}\nReport:  {parent.info['url']}")
+        for champion in parent.info["champions"]:
+            print(f"Champion: {champion['model']} is {champion['uri']}")
     for title, reason in results.failures.items():
         progress.say(f"error: {title}: {reason}", "red")
     if results.failures:
         raise typer.Exit(1)
+
+
+def show(board: Board, console: Console) -> None:
+    console.print(f"\n{board.title}", style="bold")
+    console.print(_table(_fitting(board, console.width)))
+    console.print(" ".join(tables.notes(board)), style="dim")
+    published = tables.published_columns(board)
+    for columns in _side_by_side(published[:2], published[2:], console.width):
+        console.print()
+        console.print(_table(columns))
+    console.print()
+
+
+def _fitting(board: Board, width: int) -> list[Column]:
+    """The verdict and the training time, then as many of the other columns as there is room for."""
+    verdict = tables.verdict_columns(board) + tables.paper_columns(board)
+    metrics, costs = tables.metric_columns(board), tables.cost_columns(board)
+    shown = verdict + costs[:1]
+    for column in [*metrics[:1], *costs[2:3], *metrics[1:2], *costs[3:], *costs[1:2], *metrics[2:]]:
+        if _width([*shown, column]) <= width:
+            shown.append(column)
+    return [column for column in verdict + metrics + costs if column in shown]
+
+
+def _side_by_side(names: list[Column], figures: list[Column], width: int) -> Iterator[list[Column]]:
+    """Cuts a wide table into several, each with the `names` columns."""
+    columns: list[Column] = []
+    for column in figures:
+        if columns and _width([*names, *columns, column]) > width:
+            yield names + columns
+            columns = []
+        columns.append(column)
+    if columns:
+        yield names + columns
+
+
+def _width(columns: Sequence[Column]) -> int:
+    return sum(column.width + _GAP for column in columns) - _GAP
+
+
+def _table(columns: Sequence[Column]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in columns:
+        table.add_column(
+            column.header,
+            justify="right" if column.numeric else "left",
+            no_wrap=column.header != "model",
+            overflow="fold",
+        )
+    for row in tables.rows_of(columns)[1:]:
+        table.add_row(*row)
+    return table

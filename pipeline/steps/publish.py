@@ -3,10 +3,20 @@
 from pipeline.job import Job
 from pipeline.result import Result
 from pipeline.store import Output
-from pipeline.tracking.connection import connect
-from pipeline.tracking.runs import publish_result
+from pipeline.tracking.links import run_link
+from pipeline.tracking.receipts import already_published
 
 
 def publish(job: Job, result: Output) -> Output:
-    run_id = publish_result(connect(job.settings), Result(job.store, result))
-    return job.store.make("publish", {"result": result.ref, "run_id": run_id}, lambda _: None)
+    mirrored = Result(job.store, result)
+    receipt = already_published(job.settings, mirrored.identity)
+    if not receipt:
+        from pipeline.tracking.connection import connected
+        from pipeline.tracking.experiment import Experiment
+        from pipeline.tracking.runs import publish_result
+
+        with connected(job.settings) as tracker:
+            receipt = publish_result(Experiment(tracker, job), mirrored)
+    url = run_link(job.settings, receipt.experiment_id, receipt.run_id)
+    info = {"run_id": receipt.run_id, "url": url}
+    return job.store.make("publish", info, lambda draft: draft.info.update(info))

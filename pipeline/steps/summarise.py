@@ -1,34 +1,58 @@
-"""Gathers a run's results into one table."""
+"""Gathers a run's results into results.csv, leaderboards and the report."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from pipeline import keys
+from pipeline.comparison import tables
+from pipeline.comparison.history import History
+from pipeline.comparison.leaderboard import comparable, leaderboard
 from pipeline.job import Job
 from pipeline.result import Result
 from pipeline.store import Draft, Output
 
 
-def summarise(job: Job, results: list[Output]) -> Output:
+def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:
+    history = History(job.store, job.benchmark.name)
+    own = [Result(job.store, output) for output in results]
+    history.record(own)
+    ranked = own if any("trained" in one.sources for one in own) else _with_rivals(history, own)
+
     def build(draft: Draft) -> None:
-        import polars as pl
+        boards = [leaderboard(job.benchmark, group) for group in comparable(ranked)]
+        draft.info["boards"] = [board.model_dump() for board in boards]
+        _write_table(ranked, draft.folder / "results.csv")
+        for name, export in (
+            ("leaderboard.md", tables.markdown),
+            ("leaderboard.tex", tables.latex),
+        ):
+            (draft.folder / name).write_text("\n".join(map(export, boards)), encoding="utf-8")
 
-        rows = [
-            (
-                one.cell.dataset,
-                one.cell.protocol,
-                one.cell.model,
-                one.cell.seed,
-                part,
-                metric,
-                float(value),
-            )
-            for one in (Result(job.store, output) for output in results)
-            for part, values in one.metrics.items()
-            for metric, value in values.items()
-        ]
-        columns = ["dataset", "protocol", "model", "seed", "part", "metric", "value"]
-        pl.DataFrame(rows, columns, orient="row").write_csv(draft.folder / "results.csv")
-
-    # A forced run keeps a result's key and changes its costs, so the attempt counts too.
     recipe = {
-        "results": {output.ref: output.attempt for output in results},
-        "order": [output.ref for output in results],
+        "results": [one.identity for one in ranked],
+        # A forced run keeps a result's identity and changes its costs.
+        "costs": keys.digest([one.metrics for one in ranked]),
+        "benchmark": keys.digest(job.benchmark.model_dump(mode="json")),
     }
     return job.cached("summarise", recipe, build)
+
+
+def _with_rivals(history: History, scored: Sequence[Result]) -> list[Result]:
+    """Another tool's lists are ranked beside all that the benchmark has for the same split."""
+    return [
+        result
+        for group in comparable(scored)
+        for result in history.results(history.beside(group[0].cell, group[0].fingerprint))
+    ]
+
+
+def _write_table(results: Sequence[Result], path: Path) -> None:
+    rows = [
+        (*one.cell.entrant, one.cell.seed, part, metric, float(value))
+        for one in results
+        for part, values in one.metrics.items()
+        for metric, value in values.items()
+    ]
+    pl.DataFrame(rows, tables.COLUMNS, orient="row").write_csv(path)

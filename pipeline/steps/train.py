@@ -15,20 +15,23 @@ from pipeline.metrics import load_metric, metric_name
 from pipeline.selection import selection
 from pipeline.split_files import SplitFiles
 from pipeline.store import Draft, Output
+from pipeline.tracking.live import live_curve
 from pipeline.training.loop import Fit, Observer, Progress
 from pipeline.training.trainer import Tensors
 
 
 @dataclass
 class Watcher(Observer):
-    """Shows each epoch and keeps checkpoints."""
+    """Shows each epoch, in the terminal and in MLflow, and keeps checkpoints."""
 
     checkpoints: Checkpoints
     metric: str
     show: Callable[[float, float | None, str], None]
+    track: Callable[[list[dict[str, Any]]], None]
 
     def epoch_done(self, progress: Progress, epochs: int, tensors: Callable[[], Tensors]) -> None:
         self.checkpoints.save_if_due(progress, tensors)
+        self.track(progress.model_dump()["curve"])
         last = progress.curve[-1]
         figure = "refit" if last.validation is None else f"{self.metric} {last.validation:.4f}"
         self.show(
@@ -47,6 +50,7 @@ def train(
     name: str,
     settings: dict[str, Any],
     seed: int,
+    labels: dict[str, str],
     split: Output,
     tuned: Output | None = None,
 ) -> Output:
@@ -59,8 +63,12 @@ def train(
     def build(draft: Draft) -> None:
         files.require_queries()
         checkpoints = Checkpoints(job.store, draft.ref, job.settings.checkpoint_seconds)
-        with measured_device(job.settings, draft.info) as device, progress.bar() as show:
-            watcher = Watcher(checkpoints, metric_name(select_by), show)
+        with (
+            live_curve(job, labels, seed, split.digest, draft.ref) as track,
+            measured_device(job.settings, draft.info) as device,
+            progress.bar() as show,
+        ):
+            watcher = Watcher(checkpoints, metric_name(select_by), show, track)
             judge = selection(metric, files.split)
             fitted = Fit(kind, config, files.split, judge, seed, device, watcher).run()
         for part, weights in fitted.weights.items():

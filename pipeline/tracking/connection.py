@@ -1,7 +1,7 @@
 """Opens the tracking store: MLFLOW_TRACKING_URI, or else SQLite in SEQBENCH_HOME."""
 
-import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,8 +9,12 @@ from tempfile import TemporaryDirectory
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from requests import RequestException
+from sqlalchemy.exc import SQLAlchemyError
 
+from pipeline.errors import UnavailableError
 from pipeline.settings import Settings
+from pipeline.tracking.links import is_server, sqlite_file, tracking_uri, without_secrets
 
 
 @dataclass(frozen=True)
@@ -33,18 +37,28 @@ class Tracker:
         return experiment.experiment_id
 
 
-def tracking_uri(settings: Settings) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{settings.home / 'mlflow.db'}"
-
-
 def connect(settings: Settings) -> Tracker:
-    uri = tracking_uri(settings)
-    artifacts = None if uri.startswith(("http", "databricks")) else settings.home / "artifacts"
-    if uri.startswith("sqlite:///"):
-        create_database(
-            Path(uri.removeprefix("sqlite:///")).absolute(), settings.home / "artifacts"
-        )
-    return Tracker(MlflowClient(uri, uri), artifacts)
+    uri, artifacts = tracking_uri(settings), settings.home / "artifacts"
+    if file := sqlite_file(uri):
+        create_database(file, artifacts)
+    return Tracker(MlflowClient(uri, uri), None if is_server(uri) else artifacts)
+
+
+@contextmanager
+def connected(settings: Settings) -> Iterator[Tracker]:
+    """Turns MLflow's failures into an error that is safe to log."""
+    try:
+        yield connect(settings)
+    except (MlflowException, SQLAlchemyError, RequestException) as error:
+        # The libraries' own messages quote addresses, with their passwords and signatures.
+        cause: BaseException = error
+        while cause.__context__:
+            cause = cause.__context__
+        reason = cause.error_code if isinstance(cause, MlflowException) else type(cause).__name__
+        raise UnavailableError(
+            f"MLflow at {without_secrets(tracking_uri(settings))} failed ({reason}). "
+            "The results are in the store; run again to publish them."
+        ) from None
 
 
 def create_database(path: Path, artifacts: Path) -> None:

@@ -1,0 +1,110 @@
+"""A benchmark's results over all its runs and dates: one small record a run, in the store."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+from pydantic import BaseModel, TypeAdapter
+
+from pipeline import keys
+from pipeline.result import Cell, Result
+from pipeline.store import Store
+
+
+class Entry(BaseModel):
+    cell: Cell
+    ref: str
+    identity: str
+    fingerprint: str
+    metrics: dict[str, dict[str, float]]
+    recorded: datetime
+
+    @property
+    def moment(self) -> datetime:
+        """A result without a date holds all that was known when it was last run."""
+        return datetime.fromisoformat(self.cell.as_of) if self.cell.as_of else self.recorded
+
+
+_RECORD = TypeAdapter(list[Entry])
+
+
+@dataclass(frozen=True)
+class History:
+    store: Store
+    benchmark: str
+
+    @property
+    def _prefix(self) -> str:
+        return f"history/{keys.digest(self.benchmark)}"
+
+    def record(self, results: Sequence[Result]) -> None:
+        """Makes these the current results for their cells, also if they had been replaced."""
+        now = datetime.now(UTC)
+        entries = [
+            Entry(
+                cell=one.cell,
+                ref=one.output.ref,
+                identity=one.identity,
+                fingerprint=one.fingerprint,
+                metrics=one.metrics,
+                recorded=now,
+            )
+            for one in results
+        ]
+        name = keys.digest(sorted(entry.identity for entry in entries))
+        self.store.objects.put(f"{self._prefix}/{name}.json", _RECORD.dump_json(entries))
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        """Oldest first, replaced ones included."""
+        records = (
+            self.store.read(found["path"])
+            for found in self.store.objects.list(self._prefix).collect()
+        )
+        entries = (entry for record in records if record for entry in _RECORD.validate_json(record))
+        return sorted(entries, key=lambda entry: entry.recorded)
+
+    def current(self) -> list[Entry]:
+        return _latest(self._entries)
+
+    def beside(self, cell: Cell, fingerprint: str) -> list[Entry]:
+        """The current results that may be ranked with one of this cell and fingerprint."""
+        return [
+            entry
+            for entry in self.current()
+            if (entry.cell.dataset, entry.cell.protocol, entry.cell.as_of, entry.fingerprint)
+            == (cell.dataset, cell.protocol, cell.as_of, fingerprint)
+        ]
+
+    def before(self, seeds: Sequence[Result]) -> list[Entry]:
+        """What preceded one model's results: the previous date's, or the last that differed."""
+        cell = seeds[0].cell
+        own = [entry for entry in self._entries if entry.cell.entrant == cell.entrant]
+        if cell.as_of:
+            date = datetime.fromisoformat(cell.as_of)
+            earlier = [entry for entry in own if entry.cell.as_of and entry.moment < date]
+        else:
+            replaced_by = {one.cell: one.identity for one in seeds}
+            earlier = [
+                entry
+                for entry in own
+                if entry.cell.as_of or replaced_by.get(entry.cell) not in (None, entry.identity)
+            ]
+        if not earlier:
+            return []
+        last = max(earlier, key=lambda entry: (entry.moment, entry.recorded))
+        return [
+            entry
+            for entry in _latest(earlier)
+            if (entry.cell.as_of, entry.fingerprint) == (last.cell.as_of, last.fingerprint)
+        ]
+
+    def results(self, entries: Iterable[Entry]) -> list[Result]:
+        """Those of the entries whose outputs the store still holds."""
+        outputs = (self.store.find(entry.ref) for entry in entries)
+        return [Result(self.store, output) for output in outputs if output]
+
+
+def _latest(entries: Iterable[Entry]) -> list[Entry]:
+    return list({entry.cell: entry for entry in entries}.values())

@@ -1,0 +1,27 @@
+"""Mirrors the whole run to MLflow: a parent run with the report, and the champions."""
+
+from pipeline import keys
+from pipeline.job import Job
+from pipeline.store import Output
+from pipeline.tracking.links import run_link, runs_link
+from pipeline.tracking.receipts import already_published
+
+
+def announce(job: Job, summary: Output, published: list[Output]) -> Output:
+    children = sorted(output.info["run_id"] for output in published)
+    content = keys.digest([summary.key, summary.attempt, children])
+    receipt = already_published(job.settings, content)
+    if not receipt:
+        from pipeline.tracking.connection import connected
+        from pipeline.tracking.experiment import Experiment
+        from pipeline.tracking.parent import publish_summary
+
+        with connected(job.settings) as tracker:
+            receipt = publish_summary(Experiment(tracker, job), summary, children, content)
+    info = {
+        "run_id": receipt.run_id,
+        "url": run_link(job.settings, receipt.experiment_id, receipt.run_id, "report.html"),
+        "runs_url": runs_link(job.settings, receipt.experiment_id, view=True),
+        "champions": [],
+    }
+    return job.store.make("announce", info, lambda draft: draft.info.update(info))

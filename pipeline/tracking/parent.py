@@ -1,0 +1,52 @@
+"""The parent of a benchmark run's MLflow runs: it holds the leaderboards, audits and report."""
+
+import json
+from collections.abc import Sequence
+
+from pipeline import keys
+from pipeline.comparison.leaderboard import Board, short_date
+from pipeline.store import Output
+from pipeline.tracking.experiment import PARENT, Experiment
+from pipeline.tracking.links import SAVED_VIEW
+from pipeline.tracking.receipts import CONTENT, SLOT, SUPERSEDED, Receipt
+
+
+def publish_summary(
+    experiment: Experiment, summary: Output, children: Sequence[str], content: str
+) -> Receipt:
+    job, client = experiment.job, experiment.client
+    boards = [Board(**board) for board in summary.info["boards"]]
+    seeds = sorted({seed for board in boards for row in board.rows for seed in row.seeds})
+    scope = [[board.dataset, board.protocol] for board in boards], seeds, job.benchmark.left_out
+    run = experiment.open(
+        keys.digest(sorted(summary.recipe["results"])),
+        " / ".join([job.benchmark.name, *([short_date(job.date)] if job.date else [])]),
+        {"kind": "benchmark", SLOT: keys.digest([job.date, scope])},
+    )
+    run_id = run.info.run_id
+    if (run.data.tags.get(CONTENT), run.data.tags[SUPERSEDED]) == (content, "false"):
+        return Receipt(experiment.id, run_id)
+    for name in summary.files:
+        client.log_artifact(run_id, str(job.store.path(summary, name)))
+    experiment.log(run, tags=experiment.task_tags(run, "announce"))
+    for child in children:
+        # A run of a few models leaves them under the parent that has them all.
+        if not job.benchmark.left_out or PARENT not in client.get_run(child).data.tags:
+            client.set_tag(child, PARENT, run_id)
+    _save_view(experiment, boards)
+    return experiment.finish(run, content)
+
+
+def _save_view(experiment: Experiment, boards: Sequence[Board]) -> None:
+    """By itself, MLflow's table shows no metric and folds the runs away under their parents."""
+    at_10 = [name for board in boards for name in board.metrics if name.endswith("_at_10")]
+    metrics = dict.fromkeys([*(board.metric for board in boards), *at_10[:4], "train_seconds"])
+    columns = [f"metrics.`test/{name}`" for name in metrics]
+    view = {
+        "searchFilter": "tags.kind = 'model'",
+        "selectedColumns": [*columns, "tags.`as_of`", f"tags.`{SUPERSEDED}`"],
+        "orderByKey": columns[0],
+        "orderByAsc": False,
+    }
+    tag = f"mlflow.sharedViewState.{SAVED_VIEW}"
+    experiment.client.set_experiment_tag(experiment.id, tag, json.dumps(view))
