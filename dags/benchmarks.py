@@ -1,71 +1,186 @@
 """An Airflow DAG for each benchmark file, with a task for each step of its plan."""
 
-from datetime import datetime, timedelta
+from contextlib import nullcontext
+from datetime import timedelta
+from typing import Any
 
-from airflow.sdk import DAG, Param, TriggerRule, get_current_context, task
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import (
+    DAG,
+    BaseOperator,
+    BaseOperatorLink,
+    CronTriggerTimetable,
+    Param,
+    TaskGroup,
+    TriggerRule,
+    get_parsing_context,
+)
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from pipeline.benchmark import Benchmark, benchmark_files, load_benchmark
-from pipeline.errors import SeqbenchError
+from pipeline import components, runner
+from pipeline.benchmark import BUILT_IN, Benchmark
+from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
-from pipeline.orchestration import one_off
-from pipeline.plan import Step, plan, slug
-from pipeline.runner import Walk, describe, execute
+from pipeline.orchestration import hardware, one_off, tasks
+from pipeline.orchestration.catalogue import read_catalogue
+from pipeline.plan import Plan, Step, slug
+from pipeline.settings import read_settings
 
+CHECK = "check_settings"
 FAILURE = "failure"
+request = one_off.read_request()
+settings = read_settings()
 
 
-def run_step(benchmark: Benchmark, step: Step) -> str:
-    context = get_current_context()
-    instance, params = context["ti"], context["params"]
-    as_of = datetime.fromisoformat(params["as_of"]) if params["as_of"] else None
-    pulled = {source: instance.xcom_pull(source) for source in step.needs + step.gathers}
-    refs = {source: ref for source, ref in pulled.items() if ref}
-    if step.inputs and not refs:
-        raise AirflowSkipException("no earlier step gave a result")
-    try:
-        return execute(Job(benchmark, as_of, params["force"]), step, refs)
-    except Exception as error:
-        instance.xcom_push(FAILURE, describe(error).splitlines()[-1])
-        if isinstance(error, SeqbenchError):
+class MlflowLink(BaseOperatorLink):
+    name = "MLflow"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        return operator.url
+
+
+class CheckSettings(BaseOperator):
+    """Models' own settings need torch, which is too slow to import while parsing."""
+
+    def __init__(self, benchmark: Benchmark, **options: Any) -> None:
+        super().__init__(**options)
+        self.benchmark = benchmark
+
+    def execute(self, context: Any) -> None:
+        try:
+            tasks.run_date(self.benchmark, context["params"]["as_of"], None)
+            components.check(self.benchmark)
+        except SeqbenchError as error:
             raise AirflowFailException(str(error)) from None
-        raise
 
 
-def build_dag(benchmark: Benchmark) -> DAG:
-    params = {"as_of": Param(None, type=["null", "string"]), "force": Param(False, type="boolean")}
-    with DAG(slug(benchmark.name), description=benchmark.description, params=params) as dag:
-        for step in plan(benchmark).values():
-            operator = task(
-                task_id=step.id,
-                queue="gpu" if step.wants_gpu else "default",
-                trigger_rule=TriggerRule.ALL_DONE if step.gathers else TriggerRule.ALL_SUCCESS,
-                execution_timeout=timedelta(hours=12),
-            )(lambda step=step: run_step(benchmark, step))().operator
-            operator.set_upstream([dag.get_task(source) for source in step.needs + step.gathers])
+class RunStep(BaseOperator):
+    """Returns the ref of the step's output: XCom carries nothing larger."""
+
+    operator_extra_links = (MlflowLink(),)
+
+    def __init__(self, benchmark: Benchmark, step: Step, **options: Any) -> None:
+        super().__init__(**options)
+        self.benchmark, self.step = benchmark, step
+        self.url: str | None = None
+
+    def execute(self, context: Any) -> str:
+        instance, params, step = context["ti"], context["params"], self.step
+        pulled = {source: instance.xcom_pull(source) for source in step.needs + step.gathers}
+        refs = {source: ref for source, ref in pulled.items() if ref}
+        if not runner.can_run(step, refs):
+            raise AirflowSkipException("the earlier steps gave no result")
+        job = Job(
+            self.benchmark,
+            tasks.run_date(self.benchmark, params["as_of"], context["dag_run"].logical_date),
+            params["force"],
+            task_url=None if request else instance.log_url,
+            whole=not request,
+        )
+        try:
+            with hardware.own_gpu(settings) if step.wants_gpu else nullcontext():
+                ref = runner.execute(job, step, refs)
+            self.url = job.store.get(ref).info.get("url")
+        except Exception as error:
+            why, starved = runner.reason(error), isinstance(error, NotEnoughDataError)
+            instance.xcom_push(FAILURE, {"reason": why, "starved": starved})
+            if runner.is_skip(job, error):
+                instance.update_dagrun_note(f"Skipped {step.title}: {why}")
+                raise AirflowSkipException(why) from None
+            # Clearing a task raises its max_tries, and so gives it all its retries again.
+            retries_made = instance.try_number - 1 - (instance.max_tries - self.retries)
+            if tasks.deserves_retry(self.benchmark, error, retries_made):
+                raise
+            raise AirflowFailException(why) from None
+        return ref
+
+
+def build_dag(benchmark: Benchmark, steps: Plan) -> DAG:
+    cron = benchmark.schedule
+    with DAG(
+        slug(benchmark.name),
+        description=benchmark.description[:2000],
+        tags={"seqbench"},
+        schedule=CronTriggerTimetable(cron, timezone="UTC", run_immediately=True) if cron else None,
+        catchup=False,
+        # Dates in order, so that the gate finds the result of the date before.
+        max_active_runs=1,
+        is_paused_upon_creation=benchmark.folder == BUILT_IN,
+        params={
+            "as_of": Param(
+                None,
+                type=["null", "string"],
+                title="As of",
+                description="Use only events before this time, such as 2024-03-01 (UTC).",
+            ),
+            "force": Param(
+                False, type="boolean", title="Force", description="Recompute what is cached."
+            ),
+        },
+        default_args={
+            "execution_timeout": timedelta(hours=benchmark.timeout_hours),
+            "retries": 0 if request else benchmark.retries,
+            "retry_delay": timedelta(seconds=settings.retry_seconds),
+            "retry_exponential_backoff": 2,
+            "max_retry_delay": timedelta(hours=1),
+        },
+    ) as dag:
+        add_tasks(benchmark, steps)
     return dag
 
 
-def run_once(dag: DAG, request: one_off.Request) -> Walk:
+def add_tasks(benchmark: Benchmark, steps: Plan) -> None:
+    check = CheckSettings(benchmark=benchmark, task_id=CHECK)
+    places = tasks.model_groups(steps)
+    groups = {
+        place: TaskGroup(
+            "__".join(map(slug, place)), prefix_group_id=False, group_display_name=" / ".join(place)
+        )
+        for place in dict.fromkeys(places.values())
+    }
+    on_gpu: dict[str, Any] = {"queue": settings.gpu_queue, "pool": settings.gpu_pool}
+    operators: dict[str, BaseOperator] = {}
+    for step in steps.values():
+        group = groups[places[step.id]] if step.id in places else None
+        operators[step.id] = RunStep(
+            benchmark=benchmark,
+            step=step,
+            task_id=step.id,
+            task_display_name=" ".join([step.action, *step.place[3:]]) if group else step.title,
+            task_group=group,
+            trigger_rule=TriggerRule.ALL_DONE if step.gathers else TriggerRule.ALL_SUCCESS,
+            retries=0 if request else tasks.most_retries(benchmark, step),
+            **(on_gpu if step.wants_gpu else {}),
+        )
+        sources = [operators[source] for source in dict.fromkeys(step.needs + step.gathers)]
+        operators[step.id].set_upstream(sources or check)
+    end = EmptyOperator(task_id="all_succeeded", trigger_rule=TriggerRule.NONE_FAILED)
+    end.set_upstream([operators[step_id] for step_id in tasks.unwatched(steps)])
+
+
+def run_once(dag: DAG, steps: Plan, request: one_off.Request) -> runner.Walk:
     from airflow.utils.db import initdb
 
     initdb()
-    as_of = request.as_of.isoformat() if request.as_of else None
-    run = dag.test(logical_date=None, run_conf={"as_of": as_of, "force": request.force})
-    walk = Walk()
-    for instance in run.get_task_instances():
+    run = dag.test(logical_date=None, run_conf={"as_of": request.as_of, "force": request.force})
+    instances, walk = {one.task_id: one for one in run.get_task_instances()}, runner.Walk()
+    if instances[CHECK].state != "success":
+        raise UnavailableError(f"{CHECK} failed")
+    for step_id in steps:
+        instance = instances[step_id]
         if instance.state == "success":
-            walk.refs[instance.task_id] = instance.xcom_pull(instance.task_id)
+            walk.refs[step_id] = instance.xcom_pull(step_id)
+        elif failure := instance.xcom_pull(step_id, key=FAILURE):
+            walk.failures[step_id] = failure["reason"]
+            if failure["starved"]:
+                walk.starved.add(step_id)
         elif instance.state == "failed":
-            walk.failures[instance.task_id] = (
-                instance.xcom_pull(instance.task_id, key=FAILURE) or "see the log"
-            )
+            walk.failures[step_id] = "it ran out of time or crashed; see Airflow's log"
     return walk
 
 
-request = one_off.read_request()
-benchmarks = [request.benchmark] if request else map(load_benchmark, benchmark_files().values())
-dags = [build_dag(benchmark) for benchmark in benchmarks]
+planned = read_catalogue(get_parsing_context().dag_id).planned
+dags = [build_dag(benchmark, steps) for benchmark, steps in planned]
 
 if __name__ == "__main__" and request:
-    one_off.write_walk(run_once(dags[0], request))
+    one_off.write_walk(run_once(dags[0], planned[0][1], request))

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import safetensors.torch
 import torch
 
-from pipeline.store import Store
+from pipeline.store import CHECKPOINT, Store
 from pipeline.training.loop import Progress
 from pipeline.training.trainer import Tensors
 
@@ -15,7 +14,7 @@ from pipeline.training.trainer import Tensors
 class Checkpoints:
     def __init__(self, store: Store, ref: str, interval: float) -> None:
         self._store, self._interval = store, interval
-        self._name = f"{ref}/checkpoint.safetensors"
+        self._name = f"{ref}/{CHECKPOINT}"
         self._saved_at = time.monotonic()
 
     def save_if_due(self, progress: Progress, tensors: Callable[[], Tensors]) -> None:
@@ -25,9 +24,7 @@ class Checkpoints:
         encoded = torch.frombuffer(
             bytearray(progress.model_dump_json().encode()), dtype=torch.uint8
         )
-        self._store.objects.put(
-            self._name, safetensors.torch.save(tensors() | {"progress": encoded})
-        )
+        self._store.write(self._name, safetensors.torch.save(tensors() | {"progress": encoded}))
         self._saved_at = time.monotonic()
 
     def load(self) -> tuple[Progress, Tensors] | None:
@@ -38,5 +35,4 @@ class Checkpoints:
         return Progress.model_validate_json(tensors.pop("progress").numpy().tobytes()), tensors
 
     def discard(self) -> None:
-        with suppress(FileNotFoundError):
-            self._store.objects.delete(self._name)
+        self._store.delete(self._name)

@@ -19,6 +19,7 @@ class Job:
     force: bool = False
     settings: Settings = field(default_factory=read_settings)
     task_url: str | None = None  # The Airflow task that runs the step, if a server has one.
+    whole: bool = False  # Known to cover the whole file, so it brings its date up to date.
 
     @cached_property
     def store(self) -> Store:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from pipeline import progress
+from pipeline import progress, retention, snapshots
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
 from pipeline.plan import Plan, Step
@@ -21,6 +21,16 @@ class Walk(BaseModel):
     refs: dict[str, str] = {}  # Step id to its output in the store.
     failures: dict[str, str] = {}  # Step id to the reason.
     starved: set[str] = set()  # Those of the failures that had too little data.
+
+    def add_failure(self, step_id: str, error: Exception) -> None:
+        self.failures[step_id] = reason(error)
+        if isinstance(error, NotEnoughDataError):
+            self.starved.add(step_id)
+
+
+def can_run(step: Step, refs: Mapping[str, str]) -> bool:
+    gathered = not step.gathers or any(source in refs for source in step.gathers)
+    return gathered and all(source in refs for source in step.needs)
 
 
 def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
@@ -35,15 +45,35 @@ def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
     action = getattr(importlib.import_module(f"pipeline.steps.{step.action}"), step.action)
     try:
         with progress.step(step.title):
+            if step.action == "split":
+                # First, because late events can also rescue a date that the split finds too thin.
+                prepared = job.store.get(refs[str(step.inputs["prepared"])])
+                snapshots.note_seen(job, step.arguments["dataset"], prepared)
             output: Output = action(job, **step.arguments, **inputs)
     except Exception as error:
-        progress.say(f"failed   {step.title}: {describe(error)}", "red")
+        if is_skip(job, error):
+            progress.say(f"skipped  {step.title}: {error}", "yellow")
+        else:
+            progress.say(f"failed   {step.title}: {describe(error)}", "red")
         raise
+    retention.note_latest(job, step, output)
     if output.created < began:
         progress.say(f"cached   {step.title}", "dim")
     else:
         progress.say(f"{time.perf_counter() - started:6.1f} s {step.title}")
     return output.ref
+
+
+def is_skip(job: Job, error: Exception) -> bool:
+    """Too little data is normal for an early date, and a fault when all the data is used."""
+    return isinstance(error, NotEnoughDataError) and job.as_of is not None
+
+
+def reason(error: Exception) -> str:
+    """The description without a traceback."""
+    if isinstance(error, SeqbenchError | UnavailableError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
 
 
 def describe(error: Exception) -> str:
@@ -57,12 +87,9 @@ def walk(job: Job, steps: Plan) -> Walk:
     """A failure stops only the steps that need the failed one."""
     done = Walk()
     for step in steps.values():
-        gathered = not step.gathers or any(source in done.refs for source in step.gathers)
-        if gathered and all(source in done.refs for source in step.needs):
+        if can_run(step, done.refs):
             try:
                 done.refs[step.id] = execute(job, step, done.refs)
             except Exception as error:
-                done.failures[step.id] = describe(error).splitlines()[-1]
-                if isinstance(error, NotEnoughDataError):
-                    done.starved.add(step.id)
+                done.add_failure(step.id, error)
     return done

@@ -1,7 +1,51 @@
-"""The keys of a benchmark file that say when it runs."""
+"""The keys of a benchmark file that say when it runs, and the dates that follow from them."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from croniter import CroniterError, croniter
+from pydantic import AfterValidator, Field
 
 from pipeline.config import Config
+from pipeline.errors import SeqbenchError
+
+MAX_DATES = 1000
+_PRESETS = {
+    "hourly": "0 * * * *",
+    "daily": "0 0 * * *",
+    "weekly": "0 0 * * 0",
+    "monthly": "0 0 1 * *",
+    "quarterly": "0 0 1 */3 *",
+    "yearly": "0 0 1 1 *",
+}
+
+
+def _as_cron(schedule: str) -> str:
+    cron = _PRESETS.get(schedule.strip().lower().removeprefix("@"), " ".join(schedule.split()))
+    if len(cron.split()) != 5 or not croniter.is_valid(cron):
+        raise ValueError(
+            f"'{schedule}' is neither five cron fields, such as '0 3 * * 1', "
+            f"nor one of {', '.join(_PRESETS)}"
+        )
+    try:
+        croniter(cron).get_next()
+    except CroniterError:
+        raise ValueError(f"'{schedule}' names no day that exists") from None
+    return cron
 
 
 class Scheduling(Config):
-    schedule: str | None = None
+    schedule: Annotated[str, AfterValidator(_as_cron)] | None = None
+    rerun_dates: Annotated[int, Field(ge=0, le=MAX_DATES)] = 12
+    retries: Annotated[int, Field(ge=0, le=100)] = 3
+    timeout_hours: Annotated[float, Field(gt=0, le=168)] = 12
+
+
+def dates_between(cron: str, first: datetime, last: datetime) -> list[datetime]:
+    """The schedule's past dates in UTC, both ends included, as Airflow's backfill counts them."""
+    ticks, dates = croniter(cron, first - timedelta(microseconds=1)), list[datetime]()
+    while (tick := ticks.get_next(datetime)) <= min(last, datetime.now(UTC)):
+        dates.append(tick)
+        if len(dates) > MAX_DATES:
+            raise SeqbenchError(f"that is more than {MAX_DATES:,} dates; choose a shorter period")
+    return dates

@@ -8,22 +8,31 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import obstore.store
-from obstore.exceptions import AlreadyExistsError
+from obstore.exceptions import (
+    AlreadyExistsError,
+    GenericError,
+    PermissionDeniedError,
+    UnauthenticatedError,
+)
 from pydantic import BaseModel
 
 from pipeline import keys
-from pipeline.errors import SeqbenchError
+from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+CHECKPOINT = "checkpoint.safetensors"
 
 
 class Output(BaseModel):
@@ -54,6 +63,18 @@ class Draft:
     digest: str | None = None  # Default: that of the files.
 
 
+@contextmanager
+def _worded_faults() -> Iterator[None]:
+    """obstore's messages go on with a debugging dump after their first line."""
+    try:
+        yield
+    except (PermissionDeniedError, UnauthenticatedError) as error:
+        reason = str(error).splitlines()[0]
+        raise SeqbenchError(f"the store refuses access; check the credentials: {reason}") from None
+    except GenericError as error:
+        raise UnavailableError(f"the store failed: {str(error).splitlines()[0]}") from None
+
+
 class Store:
     def __init__(self, settings: Settings) -> None:
         self._home = settings.home
@@ -70,12 +91,28 @@ class Store:
                 self._folder, mkdir=True, automatic_cleanup=False
             )
 
+    @_worded_faults()
     def read(self, name: str) -> bytes | None:
         try:
             return bytes(self.objects.get(name).bytes())
         except FileNotFoundError:
             return None
 
+    @_worded_faults()
+    def write(self, name: str, content: bytes | Path) -> None:
+        """Replaces the object in one move: a reader sees the old content or the new."""
+        self.objects.put(name, content)
+
+    @_worded_faults()
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.objects.delete(name)
+
+    @_worded_faults()
+    def listing(self, folder: str | None = None) -> list["ObjectMeta"]:
+        return list(self.objects.list(folder).collect())
+
+    @_worded_faults()
     def claim(self, name: str, content: bytes) -> bytes:
         """Creates the object unless it exists, and returns what it now holds."""
         try:
@@ -99,6 +136,7 @@ class Store:
             raise SeqbenchError(f"{ref} is not in the store; do all workers share SEQBENCH_STORE?")
         return output
 
+    @_worded_faults()
     def path(self, output: Output, name: str) -> Path:
         """One of the output's files on this machine's disk. Do not change it."""
         stored = f"{output.ref}/{output.attempt}/{name}"
@@ -109,6 +147,8 @@ class Store:
             with self.scratch() as scratch:
                 with (scratch / "part").open("wb") as file:
                     file.writelines(self.objects.get(stored).stream())
+                if keys.file_digest(scratch / "part") != output.files[name]:
+                    raise UnavailableError(f"{stored} came from the store with a wrong checksum")
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 (scratch / "part").replace(copy)
         return copy
@@ -137,7 +177,7 @@ class Store:
             build(draft)
             files = {path.name: keys.file_digest(path) for path in sorted(folder.iterdir())}
             for name in files:
-                self.objects.put(f"{ref}/{attempt}/{name}", folder / name)
+                self.write(f"{ref}/{attempt}/{name}", folder / name)
         output = Output(
             kind=kind,
             key=key,
@@ -150,7 +190,7 @@ class Store:
         )
         manifest = output.model_dump_json(indent=1).encode()
         if force:
-            self.objects.put(f"{ref}/{MANIFEST}", manifest)
+            self.write(f"{ref}/{MANIFEST}", manifest)
         else:
             manifest = self.claim(f"{ref}/{MANIFEST}", manifest)
         return Output.model_validate_json(manifest)

@@ -1,1 +1,1 @@
-"""Airflow around the plan: its environment, and runs of a DAG with no server."""
+"""What the DAGs do, and the processes that run them. Imports nothing of Airflow itself."""

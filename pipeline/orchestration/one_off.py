@@ -9,9 +9,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from pipeline import progress
-from pipeline.benchmark import Benchmark
+from pipeline.benchmark import Benchmark, ModelEntry
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
+from pipeline.orchestration.environment import private_airflow
 from pipeline.plan import slug
 from pipeline.runner import Walk
 from pipeline.settings import bundled
@@ -21,22 +22,27 @@ FOLDER_VARIABLE = "SEQBENCH_ONE_OFF"
 
 
 class Request(BaseModel):
-    benchmark: Benchmark
-    as_of: datetime | None
+    # Kept apart, as parsing a benchmark would sweep a list-valued setting a second time.
+    without_models: Benchmark
+    models: tuple[ModelEntry, ...]
+    as_of: str | None
     force: bool
+
+    @property
+    def benchmark(self) -> Benchmark:
+        return self.without_models.model_copy(update={"models": self.models})
 
 
 def read_request() -> Request | None:
     folder = os.environ.get(FOLDER_VARIABLE)
-    return (
-        Request.model_validate_json(Path(folder, "request.json").read_bytes()) if folder else None
-    )
+    if not folder:
+        return None
+    return Request.model_validate_json(Path(folder, "request.json").read_bytes())
 
 
 def write_walk(walk: Walk) -> None:
-    Path(os.environ[FOLDER_VARIABLE], "walk.json").write_text(
-        walk.model_dump_json(), encoding="utf-8"
-    )
+    path = Path(os.environ[FOLDER_VARIABLE], "walk.json")
+    path.write_text(walk.model_dump_json(), encoding="utf-8")
 
 
 def walk_dag(job: Job) -> Walk:
@@ -44,23 +50,22 @@ def walk_dag(job: Job) -> Walk:
     log = job.settings.home / "logs" / f"{slug(job.benchmark.name)}-{started}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     progress.say(f"Starting Airflow; its log is {log}", "dim")
+    request = Request(
+        without_models=job.benchmark.model_copy(update={"models": ()}),
+        models=job.benchmark.models,
+        as_of=job.date,
+        force=job.force,
+    )
     # A database of its own, so that it cannot disturb a scheduler or another run.
     with (
         job.store.scratch() as folder,
         log.open("wb") as file,
         os.fdopen(os.dup(2), "w") as terminal,
     ):
-        request = Request(benchmark=job.benchmark, as_of=job.as_of, force=job.force)
         (folder / "request.json").write_text(request.model_dump_json(), encoding="utf-8")
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")
-        }
-        environment |= {
+        environment = private_airflow(folder) | {
             FOLDER_VARIABLE: str(folder),
             progress.DESCRIPTOR_VARIABLE: str(terminal.fileno()),
-            "AIRFLOW_HOME": str(folder),
-            "AIRFLOW__CORE__DAGS_FOLDER": str(bundled("dags")),
-            "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         }
         command = [sys.executable, str(bundled("dags") / "benchmarks.py")]
         subprocess.run(

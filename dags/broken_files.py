@@ -1,0 +1,11 @@
+"""Shows broken benchmark files among Airflow's DAG import errors.
+
+An error in a DAG file hides all of that file's DAGs, so this one holds none.
+"""
+
+from airflow.sdk.exceptions import AirflowException
+
+from pipeline.orchestration.catalogue import read_catalogue
+
+if problems := read_catalogue().problems:
+    raise AirflowException("\n".join(["These benchmarks have no DAG until mended:", *problems]))

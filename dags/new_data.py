@@ -1,0 +1,73 @@
+"""The Airflow DAG that notices changes in users' data and reruns the past dates they affect.
+
+It compares the data with what each date saw, not events with a cursor, so nothing is missed in a
+burst of files or while the scheduler is down.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import DAG, BaseOperator
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from pipeline.benchmark import Benchmark
+from pipeline.errors import SeqbenchError, UnavailableError
+from pipeline.job import Job
+from pipeline.orchestration.catalogue import read_catalogue
+from pipeline.orchestration.new_data import dates_to_rerun, is_watched
+from pipeline.plan import slug
+from pipeline.settings import read_settings
+
+
+class FindDates(BaseOperator):
+    """Returns the arguments of a trigger for each affected date."""
+
+    def __init__(self, benchmark: Benchmark, **options: Any) -> None:
+        super().__init__(**options)
+        self.benchmark = benchmark
+
+    def execute(self, context: Any) -> list[dict[str, Any]]:
+        instance, dag_id = context["ti"], slug(self.benchmark.name)
+        if instance.get_dag(dag_id).is_paused:
+            raise AirflowSkipException(f"{dag_id} is paused")
+        if instance.get_dr_count(dag_id, states=["queued", "running"]):
+            raise AirflowSkipException(f"{dag_id} has runs to finish first")
+        try:
+            dates = dates_to_rerun(Job(self.benchmark))
+        except UnavailableError as error:
+            raise AirflowSkipException(f"waiting: {error}") from None
+        except SeqbenchError as error:
+            raise AirflowFailException(str(error)) from None
+        return [
+            {
+                # One run for one change: a rerun that fails is not started again and again.
+                "trigger_run_id": f"new_data__{past.date.isoformat()}__{past.change}",
+                "conf": {"as_of": past.date.isoformat()},
+                "run_after": past.date.isoformat(),  # Queued runs start in this order.
+            }
+            for past in dates
+        ]
+
+
+if watched := [benchmark for benchmark, _ in read_catalogue().planned if is_watched(benchmark)]:
+    with DAG(
+        "seqbench_new_data",
+        description="Reruns the past dates that new, changed or removed files affect.",
+        tags={"seqbench"},
+        schedule=timedelta(seconds=read_settings().watch_seconds),
+        catchup=False,
+        max_active_runs=1,
+        is_paused_upon_creation=False,
+        # The next look is the retry.
+        default_args={"retries": 0, "execution_timeout": timedelta(hours=2)},
+    ):
+        for benchmark in watched:
+            name = slug(benchmark.name)
+            found = FindDates(benchmark=benchmark, task_id=f"find_dates__{name}")
+            TriggerDagRunOperator.partial(
+                task_id=f"rerun__{name}",
+                trigger_dag_id=name,
+                logical_date=None,
+                skip_when_already_exists=True,
+            ).expand_kwargs(found.output)

@@ -1,0 +1,86 @@
+"""`seqbench backfill`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipeline.cli._options import (
+    BenchmarkName,
+    Datasets,
+    Models,
+    Out,
+    Protocols,
+    Seeds,
+    names,
+    numbers,
+)
+from pipeline.errors import SeqbenchError
+
+if TYPE_CHECKING:
+    from pipeline.backfilling import Backfill
+
+
+def command(
+    benchmark: BenchmarkName,
+    first: Annotated[str, typer.Option("--from", metavar="DATE", help="The earliest time (UTC).")],
+    last: Annotated[str, typer.Option("--to", metavar="DATE", help="The latest time, included.")],
+    every: Annotated[
+        str | None,
+        typer.Option(metavar="CRON", help="Or daily, weekly... Default: the file's, else monthly."),
+    ] = None,
+    datasets: Datasets = None,
+    protocols: Protocols = None,
+    models: Models = None,
+    seeds: Seeds = None,
+    force: Annotated[bool, typer.Option("--force", help="Recompute what is cached.")] = False,
+    out: Out = None,
+) -> None:
+    """Run a benchmark as of each past date of its schedule, with no server."""
+    from pipeline import progress
+    from pipeline.backfilling import backfill
+
+    done = backfill(
+        benchmark,
+        first,
+        last,
+        every=every,
+        datasets=names(datasets),
+        protocols=names(protocols),
+        models=names(models),
+        seeds=numbers(seeds),
+        force=force,
+        out=out,
+    )
+    _print_figures(done)
+    for title, why in done.skipped.items():
+        progress.say(f"skipped: {title}: {why}", "yellow")
+    for title, why in done.failures.items():
+        progress.say(f"error: {title}: {why}", "red")
+    if done.failures:
+        raise typer.Exit(1)
+    if done.table.is_empty():
+        raise SeqbenchError("no date had enough data")
+
+
+def _print_figures(done: "Backfill") -> None:
+    """For each dataset and protocol, the deciding metric by date and model."""
+    import polars as pl
+
+    from pipeline.metrics import metric_name
+
+    metrics = {one.label: metric_name(one.load().select_by) for one in done.benchmark.protocols}
+    test = done.table.filter(part="test")
+    for (dataset, protocol), rows in test.group_by("dataset", "protocol", maintain_order=True):
+        figures = rows.filter(metric=metrics[protocol]).pivot(
+            "model", index="as_of", values="value", aggregate_function="mean"
+        )
+        with pl.Config(
+            tbl_rows=-1,
+            tbl_cols=-1,
+            tbl_width_chars=-1,
+            tbl_formatting="NOTHING",
+            tbl_hide_dataframe_shape=True,
+            tbl_hide_column_data_types=True,
+            float_precision=4,
+        ):
+            print(f"{dataset} / {protocol}: test {metrics[protocol]}\n{figures}")

@@ -1,0 +1,122 @@
+"""Airflow and MLflow on this machine, listening on loopback only."""
+
+import json
+import os
+import secrets
+import sys
+import urllib.request
+from pathlib import Path
+
+from pipeline import progress
+from pipeline.errors import SeqbenchError
+from pipeline.orchestration import hardware
+from pipeline.orchestration.environment import AIRFLOW, private_airflow
+from pipeline.orchestration.processes import Processes, processes, require_free
+from pipeline.settings import Settings, read_settings
+from pipeline.store import Store
+from pipeline.tracking.connection import connect, tracking_uri
+
+HOST = "127.0.0.1"
+_GPU_POOL = "gpu"
+_LIGHT_TASKS = 3
+
+
+def up(airflow_port: int = 8080, mlflow_port: int = 5000) -> None:
+    """Serves until interrupted. With an MLflow server in MLFLOW_TRACKING_URI, starts none."""
+    settings = read_settings()
+    home = settings.home / "airflow"
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (home / "logs").mkdir(exist_ok=True)
+    with (home / "up.lock").open("w") as lock, processes(home / "logs") as group:
+        if not hardware.try_lock(lock):
+            raise SeqbenchError(f"`seqbench up` is already running for {settings.home}")
+        own_mlflow = not tracking_uri(settings).startswith(("http", "databricks"))
+        require_free(HOST, airflow_port, "choose another with --airflow-port")
+        if own_mlflow:
+            require_free(HOST, mlflow_port, "choose another with --mlflow-port")
+        if airflow_port == mlflow_port:
+            raise SeqbenchError("--airflow-port and --mlflow-port must differ")
+        Store(settings)  # Refuses a bad SEQBENCH_STORE now, not in every task.
+
+        progress.say(f"Starting; the logs are in {home / 'logs'}", "dim")
+        mlflow = _start_mlflow(group, settings, mlflow_port) if own_mlflow else None
+        password = _password(home / "passwords.json")
+        airflow = _start_airflow(group, settings, home, airflow_port, mlflow)
+        print(f"Airflow  {airflow}  (user admin, password {password})")
+        if mlflow:
+            group.watch(until=lambda: _get(f"{mlflow}/health") is not None)
+            print(f"MLflow   {mlflow}/#/experiments?workflowType=machine_learning")
+        folder = settings.benchmarks or "the folder that you name in SEQBENCH_BENCHMARKS"
+        print(f"Each TOML file in {folder} is a DAG. Ctrl-C stops everything.", flush=True)
+        try:
+            group.watch()
+        finally:
+            progress.say("Stopping", "dim")
+
+
+def _start_mlflow(group: Processes, settings: Settings, port: int) -> str:
+    # Tasks write to the database itself, as `seqbench run` does, so both share experiments.
+    connect(settings)
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
+    command += ["--workers", "1", "--no-serve-artifacts"]
+    command += ["--default-artifact-root", (settings.home / "artifacts").as_uri()]
+    environment = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(settings),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    group.start("mlflow", command, os.environ | environment)
+    return f"http://{HOST}:{port}"
+
+
+def _start_airflow(
+    group: Processes, settings: Settings, home: Path, port: int, mlflow: str | None
+) -> str:
+    url, gpus = f"http://{HOST}:{port}", hardware.find_gpus(settings.device)
+    trainings = max(1, len(gpus))
+    environment = private_airflow(home) | hardware.task_share(settings, trainings, gpus)
+    environment |= {
+        "AIRFLOW__API__BASE_URL": url,
+        "AIRFLOW__API__HOST": HOST,
+        "AIRFLOW__API__PORT": str(port),
+        "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
+        "AIRFLOW__CORE__PARALLELISM": str(trainings + _LIGHT_TASKS),
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
+        "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
+        "SEQBENCH_GPU_POOL": _GPU_POOL,
+        "SEQBENCH_MLFLOW_URL": settings.mlflow_url or mlflow or "",
+        # Tasks call the API server, and a proxy cannot reach our loopback.
+        "no_proxy": ",".join(filter(None, [urllib.request.getproxies().get("no"), HOST])),
+    }
+    group.run("setup", [*AIRFLOW, "db", "migrate"], environment)
+    pool = [_GPU_POOL, str(trainings), "Trainings at a time: one for each GPU"]
+    group.run("setup", [*AIRFLOW, "pools", "set", *pool], environment)
+    group.start("api-server", [*AIRFLOW, "api-server"], environment)
+    group.start("dag-processor", [*AIRFLOW, "dag-processor"], environment)
+    health = f"{url}/api/v2/monitor/health"
+    group.watch(until=lambda: _get(health) is not None)
+    # The log server would listen on every interface, and the logs are on this disk anyway.
+    group.start("scheduler", [*AIRFLOW, "scheduler", "--skip-serve-logs"], environment)
+    group.watch(until=lambda: _scheduler_is_healthy(health))
+    return url
+
+
+def _password(path: Path) -> str:
+    """Made here, because Airflow would write one of its own making to its log."""
+    if not path.exists():
+        path.touch(mode=0o600)
+        path.write_text(json.dumps({"admin": secrets.token_hex(12)}), encoding="utf-8")
+    return json.loads(path.read_bytes())["admin"]
+
+
+def _scheduler_is_healthy(url: str) -> bool:
+    health = _get(url)
+    return health is not None and json.loads(health)["scheduler"]["status"] == "healthy"
+
+
+def _get(url: str) -> bytes | None:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, timeout=10) as response:
+            return response.read()
+    except OSError:
+        return None
