@@ -1,0 +1,81 @@
+"""Models against their formulas, written out plainly."""
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline import plugins
+from pipeline.errors import SeqbenchError
+from pipeline.split import Task
+from pipeline.training.device import require_memory
+from tests.splits import CPU, events_of, noise
+
+SEQUENCES = [[0, 1, 2], [0, 1, 3], [1, 2], [0, 2, 4, 3]]
+
+
+def made(name, events, **settings):
+    torch.manual_seed(0)
+    kind = plugins.load("model", name)
+    model = kind(kind.Settings(**settings), events.task).eval()
+    model.fit(events)
+    return model
+
+
+def scores_after(model, events, user, count):
+    users = torch.tensor([user])
+    return model.score(events.history(users, events.offsets[users] + count))[0].detach().numpy()
+
+
+def ownership():
+    return np.array([[item in one for item in range(5)] for one in SEQUENCES], float)
+
+
+def test_markov_counts_followers():
+    events = events_of(SEQUENCES, 5)
+    scores = scores_after(made("markov", events, window=1, reach=1), events, 0, 2)
+    np.testing.assert_allclose(scores, [0, 0, 2 / 3, 1 / 3, 0], atol=1e-6)
+
+
+def test_item_knn_adds_up_fading_cosines():
+    events, shared = events_of(SEQUENCES, 5), ownership().T @ ownership()
+    cosines = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal())) - np.eye(5)
+    scores = scores_after(made("item-knn", events, shrinkage=0, fade=0.5), events, 0, 2)
+    np.testing.assert_allclose(scores, 0.5 * cosines[0] + cosines[1], atol=1e-6)
+
+
+def test_ease_equals_a_ridge_regression_for_each_item():
+    events, owned, weights = events_of(SEQUENCES, 5), ownership(), np.zeros((5, 5))
+    for item in range(5):
+        others = np.delete(owned, item, 1)
+        solved = np.linalg.solve(others.T @ others + 2 * np.eye(4), others.T @ owned[:, item])
+        weights[:, item] = np.insert(solved, item, 0)
+    scores = scores_after(made("ease", events, l2=2, fade=1), events, 3, 2)
+    np.testing.assert_allclose(scores, weights[0] + weights[2], atol=1e-6)
+
+
+def test_fossil_follows_its_formula():
+    events = events_of(SEQUENCES, 5)
+    model = made("fossil", events, window=2, alpha=0.3).requires_grad_(False)
+    model.user_lags.weight.normal_()
+    p, lags = model.inputs.weight, model.shared_lags + model.user_lags.weight[3]
+    vector = (p[0] + p[2] + p[4]) * 3**-0.3 + lags[0] * p[4] + lags[1] * p[2]
+    expected = model.outputs.weight[:5] @ vector
+    np.testing.assert_allclose(scores_after(model, events, 3, 3), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["fossil", "gru4rec", "sasrec", "hstu", "horizon"])
+def test_a_sequence_model_cannot_see_later_events_or_their_times(name):
+    model = made(name, events_of(noise(users=2), 60))
+    users, items, gaps = torch.tensor([0]), torch.randint(60, (1, 8)), torch.rand(1, 8) * 1e4
+    later = torch.arange(8) >= 5
+    states = model.states(users, items, gaps)
+    changed = model.states(users, items.where(~later, 59 - items), gaps.where(~later, 0))
+    torch.testing.assert_close(states[:, :5], changed[:, :5])
+    assert not torch.allclose(states[:, 5:], changed[:, 5:])
+
+
+@pytest.mark.parametrize(("name", "items"), [("ease", 2_000_000), ("sasrec", 10**10)])
+def test_a_model_that_would_not_fit_refuses_before_it_starts(name, items):
+    kind = plugins.load("model", name)
+    with pytest.raises(SeqbenchError, match=f"would need .* GB for 10 users and {items:,} items"):
+        require_memory(kind, kind.Settings(), Task(10, items), CPU)

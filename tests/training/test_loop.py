@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline.errors import SeqbenchError
+from pipeline.models.caser import Caser
+from pipeline.models.horizon import Horizon
+from pipeline.models.pop import Pop
+from pipeline.training.loop import Observer, Selection
+from pipeline.training.trainer import under
+from tests.splits import fit, leave_one_out, planted
+
+SPLIT = leave_one_out(planted(users=40), 60, refit=True)
+
+
+def scripted(*figures):
+    remaining = iter(figures)
+    return Selection(lambda ranking, queries: next(remaining), depth=1)
+
+
+class KilledError(Exception):
+    pass
+
+
+class Recorder(Observer):
+    def __init__(self, saved=None, killed_after=None):
+        self.saved, self.killed_after, self.states = saved, killed_after, []
+
+    def epoch_done(self, progress, epochs, tensors):
+        self.states.append((progress.model_copy(deep=True), tensors()))
+        if len(self.states) == self.killed_after:
+            raise KilledError
+
+    def checkpoint(self):
+        return self.saved
+
+
+def test_the_epoch_is_picked_on_validation_and_the_refit_runs_as_long():
+    recorder = Recorder()
+    fitted = fit(Caser, SPLIT, observer=recorder, judge=scripted(0.1, 0.3, 0.2), epochs=3)
+    assert fitted.progress.best_epoch == fitted.progress.epochs("refit") == 2
+    second_epoch = under("result", recorder.states[1][1])
+    torch.testing.assert_close(fitted.weights["validation"], second_epoch, rtol=0, atol=0)
+
+
+def test_training_stops_after_patience_epochs_without_a_gain():
+    fitted = fit(Caser, SPLIT, judge=scripted(0.1, 0.3, 0.3, 0.2, 0.9), epochs=5, patience=2)
+    assert (fitted.progress.epochs("select"), fitted.progress.best_epoch) == (4, 2)
+
+
+def test_only_the_refit_counts_validation_events():
+    weights = fit(Pop, leave_one_out([[0, 1, 2]], 3, refit=True)).weights
+    assert weights["validation"]["counts"].tolist() == [1, 0, 0]
+    assert weights["test"]["counts"].tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("kind", [Caser, Horizon])
+def test_the_test_events_change_no_weight(kind):
+    items, gaps = SPLIT.log.items.copy(), SPLIT.log.gaps.copy()
+    items[SPLIT.log.offsets[1:] - 1], gaps[SPLIT.log.offsets[1:] - 1] = 0, 1e6
+    test = replace(SPLIT.queries["test"], targets=np.zeros(40, np.int32))
+    other = replace(
+        SPLIT,
+        log=replace(SPLIT.log, items=items, gaps=gaps),
+        queries=SPLIT.queries | {"test": test},
+    )
+    torch.testing.assert_close(
+        *(fit(kind, one, epochs=2).weights for one in (SPLIT, other)), rtol=0, atol=0
+    )
+
+
+@pytest.mark.parametrize("kind", [Caser, Horizon])
+@pytest.mark.parametrize("killed_after", [2, 4, 5])
+def test_a_resumed_fit_ends_in_the_same_weights(kind, killed_after):
+    figures = (0.1, 0.2, 0.4, 0.3)
+    unbroken = fit(kind, SPLIT, judge=scripted(*figures), epochs=4)
+    first = Recorder(killed_after=killed_after)
+    with pytest.raises(KilledError):
+        fit(kind, SPLIT, observer=first, judge=scripted(*figures), epochs=4)
+    second = Recorder(saved=first.states[-1])
+    resumed = fit(kind, SPLIT, observer=second, judge=scripted(*figures[killed_after:]), epochs=4)
+    assert len(first.states) + len(second.states) == 7
+    torch.testing.assert_close(resumed.weights, unbroken.weights, rtol=0, atol=0)
+
+
+def test_a_fit_leaves_the_callers_random_state_alone():
+    before = torch.get_rng_state()
+    fit(Caser, SPLIT, epochs=1)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_diverging_model_fails_with_the_remedy():
+    with pytest.raises(SeqbenchError, match=r"NaN.*learning_rate"):
+        fit(Caser, SPLIT, learning_rate=1e30, epochs=3)

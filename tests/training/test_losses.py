@@ -1,0 +1,92 @@
+import math
+
+import pytest
+import torch
+
+from pipeline.models.gru4rec import Gru4rec
+from pipeline.training import softmax
+from pipeline.training.events import Events
+from pipeline.training.layers import Dropout
+from pipeline.training.loop import build
+from pipeline.training.losses import LOSSES, Prediction
+from pipeline.training.ranker import rank
+from pipeline.training.settings import TrainingSettings
+from tests.splits import DEVICE, events_of, fit, leave_one_out, planted
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(300, 1), (9, 70), (2, 300)])
+@pytest.mark.parametrize("hides", [False, True])
+def test_the_blocked_softmax_equals_the_plain_one(monkeypatch, rows, steps, hides):
+    monkeypatch.setitem(softmax.BLOCK_SIZE, "cpu", 1)
+    torch.manual_seed(0)
+    inputs = [torch.randn(size, requires_grad=True) for size in [(rows, steps, 4), (41, 4), (41,)]]
+    vectors, table, bias = inputs
+    targets, weights = torch.randint(30, 40, (rows, steps, 2)), torch.rand(rows, steps, 2)
+    earlier, within = torch.randint(30, (rows, 3)), torch.randint(30, (rows, steps))
+
+    logits = (vectors @ table.T + bias)[..., :40]
+    if hides:
+        seen = torch.nn.functional.one_hot(within, 40).cumsum(1)
+        seen = seen + torch.nn.functional.one_hot(earlier, 40).sum(1, keepdim=True)
+        logits = logits.masked_fill(seen > 0, -torch.inf)
+    plain = -(logits.log_softmax(-1).gather(2, targets) * weights).sum()
+    blocked = softmax.softmax_loss(*inputs, targets, weights, *([earlier, within] * hides))
+
+    torch.testing.assert_close(blocked, plain)
+    gradients = [torch.autograd.grad(loss * 2, inputs) for loss in (blocked, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+def one_guess(scores, target):
+    table = torch.tensor([*scores, 0.0])[:, None]
+    ones = torch.ones(1, 1, 1)
+    return Prediction(ones, table, None, torch.tensor([0]), torch.tensor([[[target]]]), ones)
+
+
+@pytest.mark.parametrize(
+    ("loss", "expected"),
+    [
+        ("bce", math.log(1 + math.exp(-2)) + math.log(1 + math.exp(0.5))),
+        ("bpr", math.log(1 + math.exp(0.5 - 2))),
+    ],
+)
+def test_losses_with_negatives_give_worked_answers(loss, expected):
+    events = events_of([[0, 1]], 3)  # Item 2 is the only possible negative.
+    value = LOSSES[loss](one_guess([9, 2, 0.5], 1), events, TrainingSettings(loss=loss))
+    assert value.item() == pytest.approx(expected)
+
+
+def test_the_sampled_softmax_nears_the_full_one_however_skewed_the_draws():
+    torch.manual_seed(0)
+    events, guess = events_of([[0] * 90 + [1] * 9 + [2]], 4), one_guess([1, 2, 0.5, -1], 1)
+    settings = TrainingSettings(loss="sampled-softmax", negatives=100_000)
+    sampled, full = (
+        LOSSES[name](guess, events, settings) for name in ("sampled-softmax", "softmax")
+    )
+    assert sampled.item() == pytest.approx(full.item(), rel=0.02)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_every_loss_trains_a_model(loss):
+    split = leave_one_out(planted(), 60)
+    settings = {
+        "loss": loss,
+        "dim": 16,
+        "epochs": 12,
+        "patience": 12,
+        "learning_rate": 0.03,
+        "negatives": 8,
+    }
+    weights = fit(Gru4rec, split, device=DEVICE, **settings).weights["validation"]
+    model = build(Gru4rec, Gru4rec.Settings(**settings), split.task, weights, DEVICE)
+    ranking = rank(model, Events(split.log, split.task, DEVICE), split.queries["test"], 10)
+    assert (ranking.ranks <= 5).mean() > 0.7
+
+
+def test_dropout_drops_its_share_at_every_place_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.25)(torch.ones(20_000, 8))
+    torch.testing.assert_close(
+        (dropped == 0).float().mean(0), torch.full([8], 0.25), atol=0.02, rtol=0
+    )
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.errors import SeqbenchError
+from pipeline.metrics import Outcome, load_metric
+from pipeline.models import Config, Model
+from pipeline.training.ranker import rank
+from tests.splits import DEVICE, events_of, queries_of
+
+
+class Given(Model):
+    """Gives each user the scores that it was made with."""
+
+    def __init__(self, task, scores, most_rows=None):
+        super().__init__(Config(), task)
+        self.scores, self.most_rows = (
+            torch.tensor(scores, dtype=torch.float32, device=DEVICE),
+            most_rows,
+        )
+
+    def score(self, history):
+        if self.most_rows and len(history) > self.most_rows:
+            raise torch.OutOfMemoryError
+        return self.scores[history.users]
+
+
+def outcome(histories, scores, targets, hide_seen=True, most_rows=None, **options):
+    events = events_of(histories, len(scores[0]), DEVICE, hide_seen=hide_seen)
+    queries = queries_of([len(one) for one in histories], targets)
+    ranking = rank(Given(events.task, scores, most_rows), events, queries, 10, **options)
+    return Outcome(ranking, queries, np.ones(len(scores[0])))
+
+
+@pytest.mark.parametrize(("hide_seen", "expected"), [(True, 1), (False, 0.5)])
+def test_seen_items_are_hidden_or_ranked_by_one_rule(hide_seen, expected):
+    answered = outcome([[0, 1]], [[0.9, 0.8, 0.7, 0.1]], [[2]], hide_seen)
+    assert load_metric("ndcg_at_10")(answered).tolist() == [expected]
+
+
+def test_equal_scores_do_not_favour_the_target():
+    answered = outcome([[0]] * 100, [[1.0] * 100] * 100, [[item] for item in range(100)], False)
+    assert load_metric("recall_at_10")(answered).mean() == pytest.approx(0.1)
+
+
+def test_nan_scores_fail_even_on_a_hidden_item():
+    with pytest.raises(SeqbenchError, match="NaN"):
+        outcome([[0]], [[np.nan, 1, 2]], [[1]])
+
+
+def test_padding_is_never_listed_or_hit():
+    ranking = outcome([[0, 1]], [[3, 2, 1]], [[0, 3]]).ranking
+    assert ranking.lists.tolist() == [[2] + [-1] * 9]
+    assert ranking.ranks.tolist() == [np.inf, np.inf]
+
+
+def test_running_out_of_memory_shrinks_the_batch():
+    answered = outcome([[0]] * 9, [[0, 1, 2]] * 9, [[1]] * 9, most_rows=2)
+    assert answered.ranking.ranks.tolist() == [2] * 9
+
+
+SCORE = st.sampled_from([-np.inf, -2.5, -1e-40, -0.0, 0.0, 1e-40, 1.0, 1.0000001, np.inf])
+QUERY = st.tuples(
+    st.lists(st.integers(0, 11), min_size=1, max_size=8),
+    st.lists(SCORE, min_size=12, max_size=12),
+    st.lists(st.integers(0, 13), min_size=1, max_size=4, unique=True),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(QUERY, min_size=1, max_size=6), st.booleans(), st.sampled_from([1, 4, 64]))
+def test_ranks_and_lists_equal_a_stable_sort(queries, hide_seen, batch_size):
+    ranking = outcome(*zip(*queries, strict=True), hide_seen, batch_size=batch_size).ranking
+    ranks = []
+    for (history, scores, targets), listed in zip(queries, ranking.lists, strict=True):
+        shown = [item for item in range(12) if not (hide_seen and item in history)]
+        order = sorted(shown, key=lambda item, scores=scores: -scores[item])
+        assert listed[listed >= 0].tolist() == order[:10]
+        ranks += [order.index(target) + 1 if target in order else np.inf for target in targets]
+    assert ranking.ranks.tolist() == ranks
