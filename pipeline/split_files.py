@@ -47,26 +47,27 @@ class SplitFiles:
     def items(self) -> pl.DataFrame:
         return pl.read_parquet(self.store.path(self.output, "items.parquet"), glob=False)
 
-    def events(self) -> pl.DataFrame:
-        """user and item as indexes, nanoseconds, and part; each user's rows in order."""
-        events = pl.read_parquet(self.store.path(self.output, "events.parquet"), glob=False)
-        cuts = self.users.select("validation_from", "test_from", "events").to_numpy()
-        sizes = np.diff(cuts, prepend=0).ravel()
-        parts = np.repeat(np.tile(np.arange(3, dtype=np.uint8), len(cuts)), sizes)
-        names = pl.Series(["train", *PARTS], dtype=pl.Enum(["train", *PARTS]))
-        return events.with_columns(part=names.gather(parts))
+    def scan(self) -> pl.LazyFrame:
+        """user, item, time and part, in the source's own ids; each user's rows in order."""
+        user_ids, item_ids, names = self.users["id"], self.items["id"], pl.Series(["train", *PARTS])
+        offsets, cuts = self._offsets, self._cuts
+
+        def in_source_ids(events: pl.DataFrame) -> pl.DataFrame:
+            users, rows = events["user"].to_numpy(), events["row"].to_numpy()
+            return events.select(
+                user=user_ids.gather(users),
+                item=item_ids.gather(events["item"]),
+                time=pl.col("nanoseconds").cast(pl.Datetime("ns", "UTC")),
+                part=names.gather((rows - offsets[users] >= cuts[:, users]).sum(axis=0)),
+            )
+
+        events = self._events().with_row_index("row")
+        return events.map_batches(
+            in_source_ids, schema=in_source_ids(events.head(0).collect()).schema, streamable=True
+        )
 
     def export(self) -> pl.DataFrame:
-        """The events in the source's own ids."""
-        events = self.events()
-        return pl.DataFrame(
-            {
-                "user": self.users["id"].gather(events["user"]),
-                "item": self.items["id"].gather(events["item"]),
-                "time": events["nanoseconds"].cast(pl.Datetime("ns", "UTC")),
-                "part": events["part"].cast(pl.String),
-            }
-        )
+        return self.scan().collect()
 
     def query_ids(self, part: Part) -> pl.DataFrame:
         """Each query's user, and its number within that user."""
@@ -82,32 +83,15 @@ class SplitFiles:
 
     @cached_property
     def split(self) -> Split:
-        columns = ["item", "nanoseconds"]
-        events = pl.read_parquet(
-            self.store.path(self.output, "events.parquet"), columns=columns, glob=False
-        )
         catalogue, users = int(self.items["fitted"].sum()), int(self.users["fitted"].sum())
-        items = events["item"].to_numpy()
-        offsets = offsets_of(self.users["events"].to_numpy())
-        bounds = [
-            offsets[:-1] + self.users[cut].to_numpy() for cut in ("validation_from", "test_from")
-        ]
-        spans: dict[Part, tuple[Array, Array]] = {
-            "validation": (bounds[0], bounds[1]),
-            "test": (bounds[1], offsets[1:]),
-        }
+        items, offsets = self._events().select("item").collect()["item"].to_numpy(), self._offsets
+        validation, test = offsets[:-1] + self._cuts
+        spans = {"validation": (validation, test), "test": (test, offsets[1:])}
 
         # An item outside the catalogue can be a target, but is no part of a history.
         outside = np.flatnonzero(items >= catalogue)
-        known = events.filter(pl.col("item") < catalogue) if len(outside) else events
+        known = np.delete(items, outside) if len(outside) else items
         known_offsets = offsets - np.searchsorted(outside, offsets)
-        gaps = (
-            (known["nanoseconds"].diff() / 1e9)
-            .cast(pl.Float32)
-            .fill_null(NO_GAP)
-            .to_numpy(writable=True)
-        )
-        gaps[known_offsets[known_offsets < len(gaps)]] = NO_GAP
         queries = {
             part: _queries(self.protocol["queries"], items, offsets, outside, *spans[part])
             for part in PARTS
@@ -123,13 +107,32 @@ class SplitFiles:
         )
         return Split(
             task=task,
-            log=Log(known["item"].to_numpy(), gaps, known_offsets),
-            train_lengths=self.users["validation_from"].to_numpy()[:users],
-            refit_lengths=self.users["test_from"].to_numpy()[:users],
+            log=Log(known, self._gaps(catalogue, known_offsets), known_offsets),
+            train_lengths=self._cuts[0, :users],
+            refit_lengths=self._cuts[1, :users],
             queries=queries,
             refit=self.protocol["refit"],
             select_by=self.protocol["select_by"],
         )
+
+    @cached_property
+    def _offsets(self) -> Array:
+        return offsets_of(self.users["events"].to_numpy())
+
+    @cached_property
+    def _cuts(self) -> Array:
+        """Two rows: how many of each user's events precede the validation part, and the test."""
+        return np.stack([self.users[cut].to_numpy() for cut in ("validation_from", "test_from")])
+
+    def _events(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.store.path(self.output, "events.parquet"), glob=False)
+
+    def _gaps(self, catalogue: int, offsets: Array) -> Array:
+        seconds = (pl.col("nanoseconds").diff() / 1e9).cast(pl.Float32).fill_null(NO_GAP)
+        known = self._events().filter(pl.col("item") < catalogue)
+        gaps = known.select(seconds).collect().to_series().to_numpy(writable=True)
+        gaps[offsets[offsets < len(gaps)]] = NO_GAP
+        return gaps
 
     def _attributes(self, catalogue: int) -> Array | None:
         if not self.output.info["has_attributes"]:
@@ -165,8 +168,10 @@ def _queries(
     )
     asked = lengths > 0
     users, lengths, begins, sizes = users[asked], lengths[asked], begins[asked], sizes[asked]
-    pairs = np.unique(
-        np.repeat(np.arange(len(users)), sizes) << 32 | items[ragged_range(begins, sizes)]
-    )
+    pairs = np.repeat(np.arange(len(users)) << 32, sizes)
+    pairs |= items[ragged_range(begins, sizes)]
+    # Many times faster than np.unique, which hashes.
+    pairs.sort()
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     counts = np.bincount(pairs >> 32, minlength=len(users))
     return Queries(users, lengths, offsets_of(counts), (pairs & 0xFFFFFFFF).astype(np.int32))

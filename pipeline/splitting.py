@@ -34,6 +34,7 @@ class Splitter:
             dropped = before["events"] - db.create("events", "drop_repeats.sql")
         instants = protocol.instants(db)
         after = self._filter(before, instants.get("test_from"))
+        repeats = db.row("count_repeats.sql")["repeats"]
 
         events = draft.folder / "events.parquet"
         if protocol.ties == "shuffled":
@@ -44,7 +45,6 @@ class Splitter:
         users.write_parquet(draft.folder / "users.parquet")
         items.write_parquet(draft.folder / "items.parquet")
 
-        repeats = db.row("count_repeats.sql")["repeats"]
         settings = protocol.model_dump(mode="json") | {"seen": self._seen_rule(repeats)}
         ends = users.select(pl.col("validation_from", "test_from", "events").sum()).row(0)
         draft.digest = _fingerprint(events, users, items.drop("title"), settings)
@@ -130,8 +130,10 @@ def _fingerprint(
     """Of the values, not the files: Parquet's bytes vary with threads and versions."""
     content = hashlib.sha256()
     for column in ("item", "nanoseconds"):
-        values = pl.read_parquet(events, columns=[column], glob=False).to_series()
-        content.update(values.fill_null(0).to_numpy().data)
+        values = pl.scan_parquet(events, glob=False).select(pl.col(column).fill_null(0))
+        for batch in values.collect_batches():
+            content.update(batch.to_series().to_numpy().data)
     for table in (users, items):
-        content.update(table.write_ndjson().encode())
+        for rows in table.iter_slices():
+            content.update(rows.write_ndjson().encode())
     return keys.digest([content.hexdigest(), settings])

@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,8 @@ from pipeline.database import database
 from pipeline.datasets.ml_1m import Ml1m
 from pipeline.errors import SeqbenchError
 from pipeline.protocols.caser import Caser
+from pipeline.split import NO_GAP
+from pipeline.split_files import SplitFiles
 from pipeline.store import Draft
 from tests.examples import START, figure
 from tests.protocols.splits import (
@@ -84,6 +87,16 @@ def test_threads_change_nothing(tmp_path, ties):
             splitter.write({"events.parquet": tmp_path / "events.parquet"}, draft)
     assert drafts[0].digest == drafts[1].digest
     assert pl.DataFrame.equals(*(pl.read_parquet(d.folder / "events.parquet") for d in drafts))
+
+    # Gaps and parts are worked out in batches, and must not notice where one ends.
+    files = SplitFiles(SimpleNamespace(path=lambda _, name: draft.folder / name), draft)
+    user, place = pl.col("user"), pl.int_range(pl.len())
+    expected = files.export().with_columns(
+        gap=pl.col("time").cast(int).diff().over(user) / 1e9,
+        tested=(place * 5 >= pl.len() * 4).over(user),
+    )
+    assert np.allclose(files.split.log.gaps, expected["gap"].fill_null(NO_GAP), atol=0)
+    assert (expected["part"] == "test").equals(expected["tested"])
 
 
 def test_the_fingerprint_follows_content_and_settings_only(tmp_path):

@@ -18,6 +18,11 @@ from pipeline.settings import Settings
 Files = dict[str, Path]
 Source = tuple[Download, ...]  # All of these together are the dataset.
 
+NO_KNOWN_LICENCE = (
+    "No licence for it is known here: check with its publisher before you share it or use it "
+    "commercially."
+)
+
 
 class PublicDataset(Dataset):
     """Archives stay packed until they are read, so a cached run only takes their digest."""

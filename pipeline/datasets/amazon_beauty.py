@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from pipeline.datasets import Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._lines import read_sequences
-from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
 from pipeline.datasets._tables import check_count, item_table
 from pipeline.errors import SeqbenchError
 
@@ -23,9 +23,8 @@ ATTRIBUTES = Download(f"{FOLDER}/Beauty_item2attributes.json")
 class AmazonBeauty(PublicDataset):
     folder_name = "amazon-beauty"
     terms = (
-        "Amazon Beauty is from Julian McAuley's review data, as prepared for S3-Rec. Use it for "
-        "research and do not redistribute it. Cite McAuley et al., SIGIR 2015, and Zhou et al., "
-        "CIKM 2020."
+        "Amazon Beauty is from Julian McAuley's review data, as prepared for S3-Rec. "
+        f"{NO_KNOWN_LICENCE} Cite McAuley et al., SIGIR 2015, and Zhou et al., CIKM 2020."
     )
     has_attributes = True
 

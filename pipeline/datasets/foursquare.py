@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from pipeline.datasets import Repeats, Tables
 from pipeline.datasets._downloads import Download
-from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
 from pipeline.datasets._tables import check_count, first_categories, read_events, require_header
 
 URL = "http://www-public.imtbs-tsp.eu/~zhang_da/pub/dataset_tsmc2014.zip"
@@ -21,9 +21,8 @@ CSV_HEADER = (
 class Foursquare(PublicDataset):
     folder_name = "foursquare"
     terms = (
-        "Foursquare TSMC2014 is from Dingqi Yang. It holds real people's locations: use it for "
-        "research and do not redistribute it. Cite Yang, Zhang, Zheng and Yu, 'Modeling User "
-        "Activity Preference by Leveraging User Spatial Temporal Characteristics in LBSNs', 2015."
+        "Foursquare TSMC2014 is from Dingqi Yang, and holds real people's locations. "
+        f"{NO_KNOWN_LICENCE} Cite Yang et al., IEEE Transactions on SMC, 2015."
     )
     has_attributes = True
 

@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 
 from pipeline.datasets import Repeats, Tables
 from pipeline.datasets._downloads import Download
-from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
 from pipeline.datasets._tables import check_count, read_events
 
 CHECK_INS = 6_442_892
@@ -20,9 +20,8 @@ FILE = Download(
 class Gowalla(PublicDataset):
     folder_name = "gowalla"
     terms = (
-        "Gowalla is from the Stanford Network Analysis Project. It holds real people's "
-        "locations: use it for research and do not redistribute it. Cite Cho, Myers and Leskovec, "
-        "'Friendship and Mobility', KDD 2011."
+        "Gowalla is from the Stanford Network Analysis Project, and holds real people's locations. "
+        f"{NO_KNOWN_LICENCE} Cite Cho, Myers and Leskovec, KDD 2011."
     )
 
     min_user_events: PositiveInt = 15

@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from pipeline.datasets import Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._lines import read_pairs
-from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
 from pipeline.errors import SeqbenchError
 
 if TYPE_CHECKING:
@@ -27,9 +27,8 @@ TEST = Download(
 class GowallaCaser(PublicDataset):
     folder_name = "gowalla-caser"
     terms = (
-        "This cut of Gowalla is from the Caser authors' repository graytowne/rank_distill. Use it "
-        "for research and do not redistribute it. Cite Tang and Wang, WSDM 2018, and Cho, Myers "
-        "and Leskovec, 'Friendship and Mobility', KDD 2011."
+        "This cut of Gowalla is from the Caser authors' repository graytowne/rank_distill. "
+        f"{NO_KNOWN_LICENCE} Cite Tang and Wang, WSDM 2018, and Cho, Myers and Leskovec, KDD 2011."
     )
 
     # The authors filtered it already; any more would move their cut.

@@ -6,12 +6,15 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pipeline.audits import audit
 from pipeline.datasets import amazon_beauty, gowalla, gowalla_caser
 from pipeline.datasets.foursquare import CSV_HEADER
 from pipeline.datasets.tmall import HEADER
 from pipeline.errors import SeqbenchError
-from tests.datasets.publisher import mirror, zipped  # noqa: F401
+from tests.datasets.publisher import zipped
 from tests.datasets.reading import UNFILTERED, declared, put, split_of, split_rows
+
+pytestmark = pytest.mark.usefixtures("mirror")
 
 GOWALLA = (
     "7\t2010-03-03T10:00:00Z\t1.5\t-2.5\t40\n"
@@ -123,3 +126,18 @@ def test_amazon_beauty_has_attributes_and_no_times(tmp_path, monkeypatch, mirror
     events = [("1", "9", None), ("1", "4", None), ("2", "4", None)]
     assert split.export().drop("part").rows() == events
     assert attributes(split) == {"9": ["1", "3"], "4": []}
+
+
+def test_events_without_times_are_never_shuffled_or_cut_by_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(amazon_beauty, "REVIEWS", 8)
+    files = {"Beauty.txt": "1 8 7 6 5 4 3 2 1\n", "Beauty_item2attributes.json": "{}"}
+    put(tmp_path, monkeypatch, "amazon-beauty", files)
+    with pytest.raises(SeqbenchError, match="this protocol needs the events' times"):
+        split_of(declared(tmp_path, "amazon-beauty", UNFILTERED, "global-time"))
+
+    benchmark = declared(tmp_path, "amazon-beauty", UNFILTERED)
+    with pytest.raises(SeqbenchError, match="a date needs the events' times"):
+        split_of(benchmark, utc(2020, 1, 1))
+    benchmark.write_text(benchmark.read_text().replace('"caser"', '"caser", ties = "shuffled"'))
+    assert "".join(split_of(benchmark).export()["item"]) == "87654321"
+    assert list(audit(benchmark).splits["amazon-beauty", "caser"].figures["Time"]) == ["Times"]

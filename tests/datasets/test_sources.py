@@ -7,8 +7,10 @@ import pytest
 from pipeline import api
 from pipeline.datasets import _downloads, ml_1m, ml_100k
 from pipeline.errors import SeqbenchError
-from tests.datasets.publisher import half, mirror, silence, zipped  # noqa: F401
+from tests.datasets.publisher import half, silence, zipped
 from tests.datasets.reading import declared, put, split_rows
+
+pytestmark = pytest.mark.usefixtures("mirror")
 
 RATINGS = "1::10::5::100\n1::11::3::200\n1::12::4::300\n"
 MOVIES = "10::Café (1990)::Drama|Comedy\n".encode("latin-1")

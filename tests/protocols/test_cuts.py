@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline.errors import SeqbenchError
-from pipeline.split import PARTS
+from pipeline.split import NO_GAP, PARTS
 from tests.examples import START
 from tests.protocols.oracle import expected_split
 from tests.protocols.splits import (
@@ -107,3 +107,9 @@ def test_random_logs_split_as_the_oracle_says(tmp_path, protocol, seed):
     assert catalogue(files) == expected.catalogue
     for part in PARTS:
         assert queries(files, part) == [query for query in expected.queries(part) if query[1]] != []
+
+
+def test_gaps_start_anew_with_each_user_and_skip_unknown_items(tmp_path):
+    rows = [("u", "a", 0), ("u", "b", 3), ("u", "X", 6), ("u", "a", 10), ("v", "b", 1)]
+    log = split_with(tmp_path, rows, "global-time", CUTS).split.log
+    assert log.gaps.tolist() == [NO_GAP, 3, 7, NO_GAP]

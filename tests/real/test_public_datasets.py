@@ -7,7 +7,6 @@ import pytest
 
 from pipeline import api
 from pipeline.audits import audit
-from tests.datasets.publisher import mirror  # noqa: F401
 from tests.datasets.reading import UNFILTERED, declared, put, split_of
 from tests.examples import figure
 
