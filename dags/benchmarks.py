@@ -68,7 +68,7 @@ class RunStep(BaseOperator):
         instance, params, step = context["ti"], context["params"], self.step
         pulled = {source: instance.xcom_pull(source) for source in step.needs + step.gathers}
         refs = {source: ref for source, ref in pulled.items() if ref}
-        if not runner.can_run(step, refs):
+        if not step.can_run(refs):
             raise AirflowSkipException("the earlier steps gave no result")
         job = Job(
             self.benchmark,

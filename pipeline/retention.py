@@ -25,6 +25,7 @@ _SHARED_BY_DATES = {"fetch", "prepare"}
 _OUTPUT_FILE = re.compile(
     rf"(?P<ref>[\w-]+/[0-9a-f]{{32}})/({MANIFEST}|{CHECKPOINT}|(?P<attempt>[0-9a-f]{{12}})/.+)"
 )
+_NOTE = re.compile(rf"({_LATEST}|{SEEN})/[^/]+/({_UNDATED}|\d{{8}}T\d{{6}}\.\d{{6}}\+0000)/.+")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def clean(
     found = (store.find(match["ref"]) for name, match in files.items() if name.endswith(MANIFEST))
     outputs = {output.ref: output for output in found if output}
 
-    notes = [name for name in objects if name.startswith((f"{_LATEST}/", f"{SEEN}/"))]
+    notes = [name for name in objects if _NOTE.fullmatch(name)]
     known = {name.split("/")[1] for name in notes}
     for benchmark in forget:
         if slug(benchmark) not in known:

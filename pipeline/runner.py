@@ -22,16 +22,6 @@ class Walk(BaseModel):
     failures: dict[str, str] = {}  # Step id to the reason.
     starved: set[str] = set()  # Those of the failures that had too little data.
 
-    def add_failure(self, step_id: str, error: Exception) -> None:
-        self.failures[step_id] = reason(error)
-        if isinstance(error, NotEnoughDataError):
-            self.starved.add(step_id)
-
-
-def can_run(step: Step, refs: Mapping[str, str]) -> bool:
-    gathered = not step.gathers or any(source in refs for source in step.gathers)
-    return gathered and all(source in refs for source in step.needs)
-
 
 def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
     """Runs the step on the outputs in `refs`, and returns its own output's ref."""
@@ -87,9 +77,11 @@ def walk(job: Job, steps: Plan) -> Walk:
     """A failure stops only the steps that need the failed one."""
     done = Walk()
     for step in steps.values():
-        if can_run(step, done.refs):
+        if step.can_run(done.refs):
             try:
                 done.refs[step.id] = execute(job, step, done.refs)
             except Exception as error:
-                done.add_failure(step.id, error)
+                done.failures[step.id] = reason(error)
+                if isinstance(error, NotEnoughDataError):
+                    done.starved.add(step.id)
     return done

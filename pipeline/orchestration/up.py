@@ -14,7 +14,8 @@ from pipeline.orchestration.environment import AIRFLOW, private_airflow
 from pipeline.orchestration.processes import Processes, processes, require_free
 from pipeline.settings import Settings, read_settings
 from pipeline.store import Store
-from pipeline.tracking.connection import connect, tracking_uri
+from pipeline.tracking.connection import connect
+from pipeline.tracking.links import SERVER_ENVIRONMENT, is_server, tracking_uri
 
 HOST = "127.0.0.1"
 _GPU_POOL = "gpu"
@@ -30,7 +31,7 @@ def up(airflow_port: int = 8080, mlflow_port: int = 5000) -> None:
     with (home / "up.lock").open("w") as lock, processes(home / "logs") as group:
         if not hardware.try_lock(lock):
             raise SeqbenchError(f"`seqbench up` is already running for {settings.home}")
-        own_mlflow = not tracking_uri(settings).startswith(("http", "databricks"))
+        own_mlflow = not is_server(tracking_uri(settings))
         require_free(HOST, airflow_port, "choose another with --airflow-port")
         if own_mlflow:
             require_free(HOST, mlflow_port, "choose another with --mlflow-port")
@@ -60,10 +61,7 @@ def _start_mlflow(group: Processes, settings: Settings, port: int) -> str:
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += ["--workers", "1", "--no-serve-artifacts"]
     command += ["--default-artifact-root", (settings.home / "artifacts").as_uri()]
-    environment = {
-        "MLFLOW_BACKEND_STORE_URI": tracking_uri(settings),
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
+    environment = SERVER_ENVIRONMENT | {"MLFLOW_BACKEND_STORE_URI": tracking_uri(settings)}
     group.start("mlflow", command, os.environ | environment)
     return f"http://{HOST}:{port}"
 

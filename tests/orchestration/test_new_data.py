@@ -1,0 +1,113 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from pipeline.benchmark import load_benchmark
+from pipeline.errors import UnavailableError
+from pipeline.job import Job
+from pipeline.orchestration import new_data
+from pipeline.plan import plan_splits
+from pipeline.runner import walk
+from tests.examples import walks, write_benchmark, write_events
+
+DAYS = [10, 18, 22]  # Of November 2023. The events begin on the 14th.
+
+
+def at(day):
+    return datetime(2023, 11, day, tzinfo=UTC)
+
+
+class Shop:
+    def __init__(self, folder, **options):
+        path = write_benchmark(folder, **options)
+        path.write_text(path.read_text().replace("events.csv", "events*.csv"))
+        self.folder, self.benchmark = folder, load_benchmark(path)
+        self.run(DAYS)
+
+    def run(self, days, whole=True):
+        for day in days:
+            walk(Job(self.benchmark, at(day), whole=whole), plan_splits(self.benchmark))
+
+    def deliver(self, name, day):
+        write_events(self.folder / f"events-{name}.csv", [("u1", name, int(at(day).timestamp()))])
+
+    def reruns(self):
+        found = new_data.dates_to_rerun(Job(self.benchmark))
+        return {past.date.day: past.change for past in found}
+
+
+@pytest.fixture(autouse=True)
+def _no_wait(monkeypatch):
+    monkeypatch.setattr(new_data, "_SECONDS_TO_SETTLE", 0)
+
+
+def test_a_change_affects_exactly_the_dates_after_it(tmp_path):
+    shop = Shop(tmp_path)
+    assert shop.reruns() == {}
+    shop.deliver("on-the-last-date", 22)
+    (tmp_path / "events-again.csv").write_bytes((tmp_path / "events.csv").read_bytes())
+    assert shop.reruns() == {}
+    shop.deliver("late", 18)
+    assert list(shop.reruns()) == [22]
+    shop.deliver("before-a-skipped-date", 9)
+    assert list(shop.reruns()) == DAYS
+    shop.run(DAYS)
+    assert shop.reruns() == {}
+    (tmp_path / "events-late.csv").unlink()
+    assert list(shop.reruns()) == [22]
+
+
+def test_a_changed_cell_counts_and_only_a_whole_run_settles_it(tmp_path):
+    shop = Shop(tmp_path)
+    first, *rest = walks()
+    write_events(tmp_path / "events.csv", [(first[0], "corrected", first[2]), *rest])
+    found = shop.reruns()
+    assert list(found) == [18, 22]
+    shop.run([18], whole=False)
+    shop.run([22])
+    assert shop.reruns() == {18: found[18]}
+
+
+def test_a_change_undone_and_made_again_gets_a_new_name(tmp_path):
+    shop, names = Shop(tmp_path), set()
+    for _ in range(2):
+        shop.deliver("late", 20)
+        names.add(shop.reruns()[22])
+        shop.run([22])
+        (tmp_path / "events-late.csv").unlink()
+        shop.run([22])
+    assert len(names) == 2
+
+
+def test_only_the_attributes_of_items_already_seen_matter(tmp_path):
+    items = tmp_path / "items.csv"
+    items.write_text("item,genre\ni1,jazz\n")
+    shop = Shop(tmp_path, dataset='items = { path = "items.csv", attributes = ["genre"] }')
+    items.write_text("item,genre\ni1,jazz\nunsold,folk\n")
+    assert shop.reruns() == {}
+    items.write_text("item,genre\ni1,soul\n")
+    assert list(shop.reruns()) == [18, 22]
+
+
+def test_dates_beyond_the_limit_are_named_and_left(tmp_path, capfd):
+    shop = Shop(tmp_path, top="rerun_dates = 1")
+    shop.deliver("late", 9)
+    assert list(shop.reruns()) == [22]
+    assert (
+        "backfill shop --from 2023-11-10T00:00:00+00:00 --to 2023-11-18" in capfd.readouterr().err
+    )
+
+
+def test_a_file_that_still_grows_is_waited_for(tmp_path, monkeypatch):
+    shop = Shop(tmp_path)
+    shop.deliver("late", 20)
+
+    def write_on(_):
+        with (tmp_path / "events-late.csv").open("a") as file:
+            file.write(f"u2,i2,{int(at(15).timestamp())}\n")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(new_data.time, "sleep", write_on)
+        with pytest.raises(UnavailableError, match=r"events-late\.csv .* still being written"):
+            shop.reruns()
+    assert list(shop.reruns()) == [18, 22]

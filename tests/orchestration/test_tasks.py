@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from pipeline.benchmark import benchmark_files, load_benchmark
+from pipeline.config import parse_moment
+from pipeline.errors import SeqbenchError, UnavailableError
+from pipeline.orchestration import tasks
+from pipeline.orchestration.catalogue import read_catalogue
+from pipeline.orchestration.environment import private_airflow
+from pipeline.plan import Plan, plan
+from pipeline.settings import bundled
+from tests.examples import write_benchmark
+
+PARSE = """
+import json, runpy, sys
+from airflow.serialization.serialized_objects import DagSerialization
+dags = runpy.run_path(sys.argv[1])["dags"]
+for dag in dags:
+    dag.check_cycle()
+    dag.task_group.topological_sort()
+    DagSerialization.to_dict(dag)
+assert "torch" not in sys.modules
+print(json.dumps({
+    dag.dag_id: {
+        task.task_id: [task.queue, task.execution_timeout.total_seconds()] for task in dag.tasks
+    }
+    for dag in dags
+}))
+"""
+
+
+def test_every_benchmark_parses_to_a_dag_without_torch(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEQBENCH_BENCHMARKS", str(tmp_path))
+    model = 'name = "pop"\nlabel = "Größe 1: a=b"'
+    steps = plan(load_benchmark(write_benchmark(tmp_path, models=[model], top="timeout_hours = 2")))
+    command = [sys.executable, "-c", PARSE, bundled("dags") / "benchmarks.py"]
+    printed = subprocess.check_output(command, env=private_airflow(tmp_path / "airflow"))
+    dags = json.loads(printed.splitlines()[-1])
+
+    assert dags.keys() == benchmark_files().keys()
+    assert dags["shop"].keys() == {*steps, "check_settings", "all_succeeded"}
+    on_gpu = {task for task, (queue, _) in dags["shop"].items() if queue == "gpu"}
+    assert on_gpu == {*steps.ids("train"), *steps.ids("rank")}
+    assert {timeout for _, timeout in dags["shop"].values()} == {7200}
+
+
+def test_a_broken_file_leaves_the_others_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEQBENCH_BENCHMARKS", str(tmp_path))
+    write_benchmark(tmp_path)
+    (tmp_path / "broken.toml").write_text("seeds = [")
+    [problem] = read_catalogue().problems
+    assert "broken.toml is not TOML" in problem
+    assert [benchmark.name for benchmark, _ in read_catalogue("shop").planned] == ["shop"]
+
+
+def test_a_runs_date(tmp_path):
+    tick, asked = parse_moment("2024-01-01"), "2023-06-01T02:00+02:00"
+    unscheduled = load_benchmark(write_benchmark(tmp_path))
+    scheduled = load_benchmark(write_benchmark(tmp_path, top='schedule = "daily"'))
+    assert tasks.run_date(scheduled, None, tick) == tick
+    assert tasks.run_date(scheduled, asked, tick) == parse_moment("2023-06-01")
+    assert tasks.run_date(scheduled, None, None) is None
+    assert tasks.run_date(unscheduled, None, tick) is None
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (SeqbenchError(), [False, False, False]),
+        (RuntimeError(), [True, True, False]),
+        (UnavailableError(), [True, True, True]),
+    ],
+)
+def test_retries_follow_the_kind_of_fault(error, expected, tmp_path):
+    benchmark = load_benchmark(write_benchmark(tmp_path, top="retries = 2"))
+    assert [tasks.deserves_retry(benchmark, error, made) for made in range(3)] == expected
+
+
+def test_failures_that_a_gathering_step_would_hide_are_watched():
+    steps = Plan()
+    train = steps.add("train")
+    score = steps.add("score", trained=train)
+    summary = steps.add("summarise", results=(score,))
+    last = steps.add("announce", summary=summary, results=(score,))
+    assert tasks.unwatched(steps) == [score, summary, last]

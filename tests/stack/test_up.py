@@ -1,0 +1,158 @@
+"""A shop's life under `seqbench up`: a schedule, a backfill, and files that keep coming.
+
+The tests share one server and follow one another, as starting it and each run take a while.
+"""
+
+import json
+import subprocess
+from datetime import UTC, datetime
+
+import httpx
+import pytest
+
+from pipeline.backfilling import backfill
+from tests.examples import walks, write_benchmark, write_events
+from tests.stack.services import LOOPBACK, listening_hosts, model_runs, wait_for
+from tests.stack.up import Up
+
+pytestmark = pytest.mark.stack
+
+WATCHER = "seqbench_new_data"
+# Events run from 14 November 2023 to 12 January 2024. The schedule ticks each 1 January.
+EMPTY, FIRST = "2023-01-01T00:00:00+00:00", "2024-01-01T00:00:00+00:00"
+LATEST = datetime(datetime.now(UTC).year, 1, 1, tzinfo=UTC).isoformat()
+BENCHMARK = """
+description = "Our shop, once a year"
+schedule = "yearly"
+
+[[datasets]]
+name = "shop"
+path = "events"
+
+[[protocols]]
+name = "caser"
+
+[[models]]
+name = "pop"
+"""
+
+
+def seconds(text):
+    return int(datetime.fromisoformat(f"{text}T00:00:00+00:00").timestamp())
+
+
+def figures(up):
+    """(date, whether superseded, fingerprint, test MAP) of each of the shop's MLflow runs."""
+    runs = [(run.data.tags, run.data.metrics) for run in model_runs(up.mlflow, "shop")]
+    return {
+        (tags["as_of"], tags["superseded"], tags["fingerprint"], metrics["test/map"])
+        for tags, metrics in runs
+    }
+
+
+def wait_for_two_looks(up):
+    """The second began after this call, with no run of the shop in its way."""
+    before = len(up.airflow.runs(WATCHER))
+    wait_for("the watcher", lambda: len(up.airflow.runs(WATCHER)) >= before + 2)
+    look = up.airflow.runs(WATCHER)[before]["dag_run_id"]
+    assert up.airflow.tasks(WATCHER, look)["find_dates__shop"]["state"] == "success"
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory):
+    server = Up(tmp_path_factory.mktemp("up"))
+    folder = server.benchmarks
+    bad_setting = 'name = "caser"\ndim = -1'
+    write_benchmark(folder, models=[bad_setting], top="rerun_dates = 0").rename(folder / "bad.toml")
+    (folder / "broken.toml").write_text(BENCHMARK.replace('"pop"', '"popp"'))
+    (folder / "shop.toml").write_text(BENCHMARK)
+    (folder / "events").mkdir()
+    write_events(folder / "events/first.csv", walks(items=100, length=60))
+    try:
+        server.start()
+        wait_for("the DAGs", lambda: {"shop", WATCHER} <= server.airflow.dags().keys())
+        yield server
+    finally:
+        server.kill()
+
+
+def test_servers_listen_on_loopback_and_ask_for_the_login(up):
+    assert listening_hosts(up.process) == {LOOPBACK}
+    assert httpx.get(f"{up.airflow.url}/api/v2/dags", trust_env=False).status_code == 401
+    assert (up.home / "airflow/passwords.json").stat().st_mode & 0o077 == 0
+    assert not [log for log in up.home.rglob("*.log") if up.password in log.read_text()]
+    assert up.airflow.get("pools/gpu")["slots"] == 1
+
+
+def test_a_second_up_on_the_same_home_is_refused(up):
+    second = subprocess.run(up.command, env=up.environment, capture_output=True, text=True)
+    assert second.returncode == 1
+    assert "already running" in second.stderr
+
+
+def test_files_are_dags_and_a_broken_one_is_an_import_error(up):
+    dags = up.airflow.dags()
+    assert dags["quickstart"]["is_paused"]
+    assert not dags["shop"]["is_paused"]
+    assert dags["shop"]["description"] == "Our shop, once a year"
+    assert up.airflow.get("dags/shop/details")["params"].keys() == {"as_of", "force"}
+    assert "broken" not in dags
+    [error] = wait_for("the error", lambda: up.airflow.get("importErrors")["import_errors"])
+    assert "broken.toml: unknown model 'popp'. Did you mean 'pop'?" in error["stack_trace"]
+
+
+def test_a_bad_setting_fails_the_run_before_any_work_and_is_not_retried(up):
+    run_id = up.airflow.trigger("bad")
+    [run] = up.airflow.finished_runs("bad", 1)
+    tried = {name: task["try_number"] for name, task in up.airflow.tasks("bad", run_id).items()}
+    assert run["state"] == "failed"
+    assert (tried["check_settings"], tried["fetch__shop"]) == (1, 0)
+
+
+def test_scheduled_and_backfilled_runs_use_their_own_dates_as_the_cli_does(up, mlflow_client):
+    up.airflow.post("backfills", dag_id="shop", from_date=EMPTY, to_date=FIRST, max_active_runs=1)
+    here = backfill(up.benchmarks / "shop.toml", EMPTY, FIRST)
+    runs = {run["logical_date"][:4]: run for run in up.airflow.finished_runs("shop", 3)}
+
+    assert {year: (run["run_type"], run["state"]) for year, run in runs.items()} == {
+        "2023": ("backfill", "success"),
+        "2024": ("backfill", "success"),
+        LATEST[:4]: ("scheduled", "success"),
+    }
+    assert "there are no events before 2023-01-01" in runs["2023"]["note"]
+    assert up.airflow.tasks("shop", runs["2023"]["dag_run_id"])["split__shop__caser"]["state"] == (
+        "skipped"
+    )
+    [result] = here.runs[datetime.fromisoformat(FIRST)].results
+    assert (FIRST, "false", result.fingerprint, result.metrics["test"]["map"]) in figures(up)
+    assert sorted(date for date, *_ in figures(up)) == [FIRST, LATEST]
+    assert len({fingerprint for _, _, fingerprint, _ in figures(up)}) == 2
+
+
+def test_later_events_and_a_second_delivery_rerun_nothing(up):
+    events = up.benchmarks / "events"
+    write_events(events / "a-later.csv", [("u1", "i1", seconds(LATEST[:10]) + 1)])
+    (events / "again.csv").write_bytes((events / "first.csv").read_bytes())
+    wait_for_two_looks(up)
+    assert len(up.airflow.runs("shop")) == 3
+
+
+def test_ctrl_c_stops_all_and_late_files_meanwhile_rerun_exactly_their_dates(up):
+    before = figures(up)
+    assert up.interrupt() == (0, [])
+
+    for number in range(3):
+        rows = [(f"u{number}", f"i{item}", seconds("2024-06-01") + item) for item in range(5)]
+        write_events(up.benchmarks / f"events/late-{number}.csv", rows)
+    up.start()
+    up.airflow.finished_runs("shop", 4)
+    wait_for_two_looks(up)
+
+    [rerun] = up.airflow.runs("shop")[3:]
+    assert (rerun["conf"]["as_of"], rerun["state"]) == (LATEST, "success")
+    marked = {(date, str(date == LATEST).lower(), *rest) for date, _, *rest in before}
+    [new] = figures(up) - marked
+    assert marked < figures(up)
+    assert new[:2] == (LATEST, "false")
+    splits = (up.home / "store/split").glob("*/manifest.json")
+    assert max(json.loads(one.read_text())["info"]["before"]["events"] for one in splits) == 2415
