@@ -78,8 +78,8 @@ class Splitter:
         db, least = self.db, self.dataset.model_dump(include={"min_user_events", "min_item_events"})
         while db.change("drop_cold.sql", fitted_before=fitted_before, **least):
             pass
-        db.create("users", "index_users.sql", fitted_before=fitted_before)
-        db.create("items", "index_items.sql", fitted_before=fitted_before)
+        for side in ("users", "items"):
+            db.create(side, "index_kept.sql", side=side, fitted_before=fitted_before)
         catalogue = self._index("items")["fitted"].sum()
         if not catalogue:
             thresholds = " and ".join(f"{name} = {value}" for name, value in least.items())

@@ -15,4 +15,4 @@ SELECT
     placed.item_row,
     placed.nanoseconds
 FROM placed
-INNER JOIN users USING (user_row);
+INNER JOIN users ON placed.user_row = users.first_row;
