@@ -6,7 +6,7 @@ from typing import Any
 
 from safetensors.torch import save_file
 
-from pipeline import progress
+from pipeline import keys, progress
 from pipeline.checkpoints import Checkpoints
 from pipeline.components import load_model
 from pipeline.costs import measured_device
@@ -80,6 +80,7 @@ def train(
         "model": name,
         "settings": config.model_dump(mode="json"),
         "seed": seed,
+        "code": keys.source_digest([kind.__module__]),
     }
     output = job.cached("train", recipe, build, [kind, type(metric)], ["torch", "numpy"])
     Checkpoints(job.store, output.ref, 0).discard()
