@@ -23,6 +23,7 @@ from pipeline.training.events import steps
 from pipeline.training.layers import Dropout, rows
 from pipeline.training.model import ListModel
 from pipeline.training.ranker import refuse_nan
+from pipeline.training.softmax import mixture_loss
 
 
 class IdsrSettings(RecurrentSettings):
@@ -47,10 +48,7 @@ class Intents:
     vectors: Tensor  # rows x intents x dim: S
     weights: Tensor  # rows x intents: pi
     attention: Tensor  # rows x intents x steps: a
-    chances: Tensor  # rows x intents x catalogue: p
-
-    def relevance(self, some: slice = slice(None)) -> Tensor:
-        return (self.weights[some, :, None] * self.chances[some]).sum(1)
+    guesses: Tensor  # rows x intents x dim: B [S, F], whose softmax over the items is p
 
 
 class Idsr(TrainedModel, ListModel):
@@ -83,8 +81,11 @@ class Idsr(TrainedModel, ListModel):
         vectors = torch.einsum("bmd,mde->bme", attention @ states, self.values)
         weights = ((vectors * self.weigh(focus)[:, None]).sum(-1).float() * dim**-0.5).softmax(-1)
         joint = torch.cat([vectors, focus[:, None].expand_as(vectors).to(vectors.dtype)], -1)
-        logits = self.bilinear(self.dropout(joint)) @ self.encoder.items.weight[: self.task.items].T
-        return Intents(vectors, weights, attention, logits.softmax(-1))
+        return Intents(vectors, weights, attention, self.bilinear(self.dropout(joint)))
+
+    def _relevance(self, intents: Intents, some: slice = slice(None)) -> Tensor:
+        logits = intents.guesses[some] @ self.encoder.items.weight[: self.task.items].T
+        return (intents.weights[some, None] @ logits.softmax(-1))[:, 0].float()
 
     def _shortlist(self, intents: Intents, some: slice, relevance: Tensor, size: int) -> Shortlist:
         relevance, items = relevance.topk(min(size, self.task.items))
@@ -99,11 +100,11 @@ class Idsr(TrainedModel, ListModel):
         )
 
     def score(self, history: History) -> Tensor:
-        return self._mine(history).relevance().clamp(min=TINY).log()
+        return self._relevance(self._mine(history)).clamp(min=TINY).log()
 
     def recommend(self, history: History, allowed: Tensor, length: int) -> Tensor:
         intents = self._mine(history)
-        relevance = refuse_nan(intents.relevance()).clamp(min=TINY) * allowed
+        relevance = refuse_nan(self._relevance(intents)).clamp(min=TINY) * allowed
         pool = self._shortlist(
             intents, slice(None), relevance, max(self.settings.shortlist, length)
         )
@@ -118,14 +119,13 @@ class Idsr(TrainedModel, ListModel):
     def loss(self, events: Events, batch: Tensor) -> Tensor:
         settings = self.settings
         intents = self._mine(events.history(events.users[batch], batch))
-        targets = events.items[batch][:, None, None].expand(-1, settings.intents, 1)
-        hit = (intents.chances.gather(2, targets)[..., 0] * intents.weights).sum(1)
+        table = self.encoder.items.weight
+        loss = mixture_loss(intents.guesses, table, intents.weights, events.items[batch])
         directions = normalize(intents.attention, dim=-1)
         pairs = max(settings.intents * (settings.intents - 1), 1)
         overlap = (directions.sum(1).square().sum(-1) - settings.intents) / pairs
         balance = (intents.weights * intents.weights.clamp(min=TINY).log()).sum(1)
-        losses = -hit.clamp(min=TINY).log() + settings.overlap_weight * overlap
-        loss = (losses + settings.balance_weight * balance).mean()
+        loss = loss + (settings.overlap_weight * overlap + settings.balance_weight * balance).mean()
         return loss if settings.diversity_loss == "none" else loss + self._diversity_loss(intents)
 
     def _diversity_loss(self, intents: Intents) -> Tensor:
@@ -133,7 +133,7 @@ class Idsr(TrainedModel, ListModel):
         some = slice(max(1, round(len(intents.weights) * settings.decoded_share)))
         # The step loss leaves the relevance alone: it is the anchor.
         with torch.set_grad_enabled(settings.diversity_loss == "list"):
-            relevance = intents.relevance(some)
+            relevance = self._relevance(intents, some)
         pool = self._shortlist(intents, some, relevance, settings.shortlist)
         length = min(settings.list_length, pool.items.shape[1])
         decoded = self.decoder.decode(pool, length)

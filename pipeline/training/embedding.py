@@ -10,6 +10,7 @@ from pipeline.training.batches import Epoch, padded_width, pieces, windows
 from pipeline.training.events import Events, History, steps
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.model import TrainedModel
+from pipeline.training.softmax import Hidden
 
 _POSITIONS_AT_ONCE = {"cpu": 2**13, "cuda": 2**18}
 
@@ -38,11 +39,10 @@ class EmbeddingModel(TrainedModel):
         users: Tensor,
         vectors: Tensor,
         targets: Tensor,
-        earlier: Tensor | None = None,
-        inputs: Tensor | None = None,
+        hidden: Hidden | None = None,
     ) -> Tensor:
         weights = self.target_weights(targets)
-        guess = Prediction(vectors, *self.output(), users, targets, weights, earlier, inputs)
+        guess = Prediction(vectors, *self.output(), users, targets, weights, hidden)
         return LOSSES[self.settings.loss](guess, events, self.settings)
 
 
@@ -106,7 +106,7 @@ class SequenceModel(LongHistoryModel):
         if not self.hides_seen_in_loss:
             return self.loss_of(events, users, vectors, targets)
         earlier = events.earlier(users, batch[:, 0])
-        return self.loss_of(events, users, vectors, targets, earlier, items)
+        return self.loss_of(events, users, vectors, targets, Hidden(earlier, items))
 
     def last_state(self, history: History, width: int) -> Tensor:
         states = self.states(history.users, *history.tail(width))

@@ -1,13 +1,26 @@
 """Cross-entropy over a whole catalogue, in blocks: the logits are never held all at once."""
 
+import itertools
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from pipeline.training.events import steps
+
 # Logits a block. On a CPU a block should stay in cache; a GPU wants few, large kernels.
 BLOCK_SIZE = {"cpu": 2**21, "cuda": 2**28}
-_SMALLEST_PROBABILITY = 1e-30
+_LEAST_BLOCK_ROWS = 256
+_TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """Items to leave out of the softmax."""
+
+    earlier: Tensor  # rows x any: hidden at every step.
+    inputs: Tensor  # rows x steps: each is hidden from its own step on.
 
 
 def softmax_loss(
@@ -16,17 +29,60 @@ def softmax_loss(
     bias: Tensor | None,
     targets: Tensor,
     weights: Tensor,
-    earlier: Tensor | None = None,
-    inputs: Tensor | None = None,
+    hidden: Hidden | None = None,
 ) -> Tensor:
     """The weighted sum of -log softmax(vectors @ table.T + bias)[targets].
 
     vectors: rows x steps x dim. targets, weights: rows x steps x any. The table's last row is
-    padding and takes no part. Left out of the softmax are each row's `earlier` items, and at
-    each step the row's `inputs` up to that step.
+    padding and takes no part.
     """
-    loss: Tensor = _BlockedSoftmax.apply(vectors, table, bias, targets, weights, earlier, inputs)  # type: ignore[no-untyped-call]
-    return loss
+    return _BlockedSoftmax.apply(vectors, table, bias, None, targets, weights, hidden)  # type: ignore[no-untyped-call]
+
+
+def mixture_loss(vectors: Tensor, table: Tensor, priors: Tensor, targets: Tensor) -> Tensor:
+    """The mean of -log (sum over k of priors[k] * softmax(vectors[k] @ table.T)[target])."""
+    targets = targets[:, None, None].expand(-1, priors.shape[1], 1)
+    weights = torch.full_like(targets, 1 / len(targets), dtype=table.dtype)
+    return _BlockedSoftmax.apply(vectors, table, None, priors, targets, weights, None)  # type: ignore[no-untyped-call]
+
+
+class _Catalogue:
+    """The table in the precision of the products, with the softmax of one block."""
+
+    def __init__(self, table: Tensor, bias: Tensor | None) -> None:
+        device = table.device.type
+        narrow = torch.is_autocast_enabled(device)
+        self.dtype = torch.get_autocast_dtype(device) if narrow else table.dtype
+        self.padding = len(table) - 1
+        # Matrix kernels want aligned sizes; the added items are left out like padding.
+        self.size = -(-len(table) // 16) * 16
+        self.table = table.new_zeros(self.size, table.shape[1], dtype=self.dtype)
+        self.table[: len(table)] = table
+        self.shift = table.new_full((self.size,), -torch.inf, dtype=self.dtype)
+        self.shift[: self.padding].zero_()
+        if bias is not None:
+            self.shift[: self.padding] = bias[: self.padding]
+
+    def cells(self, items: Tensor) -> Tensor:
+        """Flat places in a block. On a CPU, scatter and gather would copy it to float32."""
+        starts = steps(items.shape[0] * items.shape[1], items).view(*items.shape[:2], 1)
+        return (starts * self.size + items).flatten()
+
+    def chances(self, vectors: Tensor, hidden: Hidden | None, block: tuple[slice, slice]) -> Tensor:
+        logits = vectors @ self.table.T
+        if hidden is None:
+            logits += self.shift
+        else:
+            earlier, inputs = hidden.earlier[block[0]], hidden.inputs[block[0]]
+            shifts = self.shift.repeat(len(logits), 1, 1)
+            shifts.view(-1).index_fill_(0, self.cells(earlier[:, None]), -torch.inf)
+            logits += shifts
+            places = steps(inputs.shape[1], inputs)
+            so_far = inputs[:, None].where(places <= places[block[1], None], self.padding)
+            logits.view(-1).index_fill_(0, self.cells(so_far), -torch.inf)
+        logits[..., self.padding].fill_(-1e4)  # Finite, so a row with all hidden gives no NaN.
+        with torch.autocast(logits.device.type, enabled=False):
+            return logits.softmax(-1)
 
 
 class _BlockedSoftmax(torch.autograd.Function):
@@ -38,70 +94,52 @@ class _BlockedSoftmax(torch.autograd.Function):
         vectors: Tensor,
         table: Tensor,
         bias: Tensor | None,
+        priors: Tensor | None,
         targets: Tensor,
         weights: Tensor,
-        earlier: Tensor | None,
-        inputs: Tensor | None,
+        hidden: Hidden | None,
     ) -> Tensor:
-        device = vectors.device.type
-        dtype = (
-            torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else table.dtype
-        )
-        rows, steps, dim = vectors.shape
-        padding = len(table) - 1
-        # Matrix kernels want aligned sizes; the added items are left out like padding.
-        size = -(-len(table) // 16) * 16
-        narrow_table = table.new_zeros(size, dim, dtype=dtype)
-        narrow_table[: len(table)] = table
-        shift = table.new_full((size,), -torch.inf, dtype=dtype)
-        shift[:padding] = 0 if bias is None else bias[:padding]
-
+        catalogue = _Catalogue(table, bias)
+        dtype, size = catalogue.dtype, catalogue.size
+        vectors = vectors.to(dtype).contiguous()
         totals = weights.sum(-1, keepdim=True)
-        shares = (weights / totals.clamp(min=_SMALLEST_PROBABILITY)).to(dtype)
-        narrow, weighted = vectors.to(dtype), (vectors * totals).to(dtype)
-        vector_grad = torch.empty_like(narrow, memory_format=torch.contiguous_format)
-        table_grad, bias_grad = table.new_zeros(size, dim), table.new_zeros(size)
-        hits = torch.empty_like(shares)
-        causal = torch.ones(steps, steps, dtype=torch.bool, device=vectors.device).tril()
+        pulls = (-weights / totals.clamp(min=_TINY)).to(dtype)
+        hits, vector_grad = torch.empty_like(weights), torch.empty_like(vectors)
+        table_grad, bias_grad = table.new_zeros(table.shape[1], size), table.new_zeros(size)
 
-        block_steps = max(1, min(steps, max(BLOCK_SIZE[device] // size, 256)))
-        block_rows = max(BLOCK_SIZE[device] // size, 256) // block_steps
-        for row in range(0, rows, block_rows):
-            for step in range(0, steps, block_steps):
-                some_rows, some_steps = (
-                    slice(row, row + block_rows),
-                    slice(step, step + block_steps),
-                )
-                block = (some_rows, some_steps)
-                shape = narrow[block].shape[:2]
-                logits = (narrow[block].flatten(0, 1) @ narrow_table.T).view(*shape, size)
-                if earlier is None:
-                    logits += shift
-                else:
-                    logits += shift.repeat(shape[0], 1).scatter_(1, earlier[some_rows], -torch.inf)[
-                        :, None
-                    ]
-                if inputs is not None:
-                    hidden = inputs[some_rows, None].where(causal[some_steps], padding)
-                    logits.scatter_(2, hidden, -torch.inf)
-                # Finite, so that a row with every item hidden gives no NaN.
-                logits[..., padding].fill_(-1e4)
-                with torch.autocast(device, enabled=False):
-                    errors = logits.softmax(-1)
-                hits[block] = errors.gather(2, targets[block])
-                errors = errors.scatter_add_(2, targets[block], -shares[block]).flatten(0, 1)
-                vector_grad[block] = (errors @ narrow_table).view(*shape, dim)
-                table_grad += (weighted[block].flatten(0, 1).T @ errors).T
-                if bias is not None:
-                    bias_grad += (totals[block].view(1, -1).to(dtype) @ errors)[0]
+        at_once = max(BLOCK_SIZE[table.device.type] // size, _LEAST_BLOCK_ROWS)
+        width = min(vectors.shape[1], at_once)
+        for block in itertools.product(
+            _slices(len(vectors), at_once // width), _slices(vectors.shape[1], width)
+        ):
+            errors = catalogue.chances(vectors[block], hidden, block)
+            cells = catalogue.cells(targets[block])
+            hits[block] = errors.view(-1).index_select(0, cells).view_as(hits[block])
+            errors.view(-1).index_add_(0, cells, pulls[block].flatten())
+            if priors is not None:
+                # Each part of a mixture learns as far as it explains the target.
+                joint = (priors[block][..., None] * hits[block]).clamp(min=_TINY)
+                totals[block] *= joint / joint.sum(1, keepdim=True)
+            vector_grad[block] = errors @ catalogue.table
+            errors, scales = errors.view(-1, size), totals[block].reshape(-1, 1).to(dtype)
+            table_grad += (vectors[block].flatten(0, 1) * scales).T @ errors
+            if bias is not None:
+                bias_grad += (scales.T @ errors)[0]
 
-        ctx.has_bias = bias is not None
-        ctx.save_for_backward(
-            vector_grad * totals, table_grad[: len(table)], bias_grad[: len(table)]
+        ctx.grads = (
+            vector_grad * totals,
+            table_grad.T[: len(table)].contiguous(),
+            None if bias is None else bias_grad[: len(table)],
+            None if priors is None else -totals[..., 0] / priors.clamp(min=_TINY),
         )
-        return -(hits.to(table.dtype).clamp(min=_SMALLEST_PROBABILITY).log() * weights).sum()
+        if priors is not None:
+            hits, weights = (hits * priors[..., None]).sum(1), weights[:, 0]
+        return -(hits.clamp(min=_TINY).log() * weights).sum()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        vector_grad, table_grad, bias_grad = (saved * grad for saved in ctx.saved_tensors)
-        return vector_grad, table_grad, bias_grad if ctx.has_bias else None, None, None, None, None
+        return *(None if saved is None else saved * grad for saved in ctx.grads), None, None, None
+
+
+def _slices(count: int, size: int) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, count, size)]

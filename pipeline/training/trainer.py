@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pipeline.errors import NotEnoughDataError, SeqbenchError
-from pipeline.training.device import has_bfloat16
+from pipeline.training.device import has_bfloat16, reuse_freed_memory
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
 from pipeline.training.model import TrainedModel
@@ -32,6 +32,7 @@ def under(prefix: str, tensors: Tensors) -> Tensors:
 class Trainer:
     def __init__(self, model: TrainedModel, events: Events, seed: int) -> None:
         settings, device = model.settings, events.device
+        reuse_freed_memory()
         self.model, self.events, self.seed = model, events, seed
         # The model to evaluate and keep: the running average, if there is one.
         self.result = copy.deepcopy(model) if settings.average_epochs else model

@@ -30,11 +30,25 @@ def test_the_blocked_softmax_equals_the_plain_one(monkeypatch, rows, steps, hide
         seen = seen + torch.nn.functional.one_hot(earlier, 40).sum(1, keepdim=True)
         logits = logits.masked_fill(seen > 0, -torch.inf)
     plain = -(logits.log_softmax(-1).gather(2, targets) * weights).sum()
-    blocked = softmax.softmax_loss(*inputs, targets, weights, *([earlier, within] * hides))
+    blocked = softmax.softmax_loss(
+        *inputs, targets, weights, softmax.Hidden(earlier, within) if hides else None
+    )
 
     torch.testing.assert_close(blocked, plain)
     gradients = [torch.autograd.grad(loss * 2, inputs) for loss in (blocked, plain)]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+def test_the_blocked_mixture_equals_the_plain_one(monkeypatch):
+    monkeypatch.setitem(softmax.BLOCK_SIZE, "cpu", 1)
+    torch.manual_seed(0)
+    inputs = [torch.rand(size, requires_grad=True) for size in [(200, 3, 4), (41, 4), (200, 3)]]
+    (vectors, table, priors), targets = inputs, torch.randint(40, (200,))
+    chances = ((vectors @ table[:40].T).softmax(-1) * priors[..., None]).sum(1)
+    plain = -chances[range(200), targets].log().mean()
+    blocked = softmax.mixture_loss(*inputs, targets)
+    torch.testing.assert_close(blocked, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, inputs) for loss in (blocked, plain)))
 
 
 def one_guess(scores, target):
