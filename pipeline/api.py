@@ -1,16 +1,21 @@
-"""The Python interface: what `seqbench run` and `seqbench split` do."""
+"""The Python interface: a call for each command that computes something."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from pipeline.audits import audit
+from pipeline.backfilling import backfill
 from pipeline.benchmark import load_benchmark
 from pipeline.components import check
 from pipeline.config import Moment, parse_moment
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
 from pipeline.plan import plan, plan_splits
+from pipeline.retention import clean
 from pipeline.run_results import RunResults
 from pipeline.runner import walk
+
+__all__ = ["audit", "backfill", "clean", "run", "split"]
 
 
 def run(
@@ -63,7 +68,7 @@ def split(
             dataset, protocol = steps[step_id].place
             paths.append(Path(out, dataset, f"{protocol}.parquet"))
             paths[-1].parent.mkdir(parents=True, exist_ok=True)
-            SplitFiles(job.store, job.store.get(done.refs[step_id])).export().write_parquet(
+            SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(
                 paths[-1]
             )
     if done.failures:

@@ -64,7 +64,7 @@ class Horizon(SequenceModel):
         self.outputs = None if settings.tied else Table(task.items, settings.dim, 0.02)
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
         self.gaps = GapTable(settings.dim) if settings.gaps else None
-        self.described = None
+        self.described: nn.Parameter | None = None
         if settings.attributes and task.attributes is not None:
             self.attributes = nn.Buffer(
                 nn.functional.pad(torch.tensor(task.attributes), (0, 0, 0, 1)), persistent=False

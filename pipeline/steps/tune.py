@@ -54,7 +54,7 @@ def tune(
     split: Output,
     tuned: Output | None = None,
 ) -> Output:
-    """Settings that the benchmark file gives stay as they are; the rest of the space is searched."""
+    """Settings that the benchmark file gives stay as they are; the others are searched."""
     tuning, folder = job.benchmark.tuning, job.benchmark.folder
     assert tuning is not None
     kind, defaults = load_model(name, settings, folder)
