@@ -11,25 +11,27 @@ from pipeline import progress
 from pipeline.database import Database
 from pipeline.datasets._deliveries import Delivery, deliveries
 from pipeline.datasets._lines import read_pairs, read_sequences
+from pipeline.datasets._own_filter import filtered, report_filter, wanted_by
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.reading.endings import require_whole
 from pipeline.reading.formats import read_table
-from pipeline.reading.table import ROW, Table, Wanted, shown, usual
+from pipeline.reading.table import ROW, Table, shown, usual
 from pipeline.reading.text import plain_copy
 from pipeline.reading.times import with_nanoseconds
 
 if TYPE_CHECKING:
     from pipeline.datasets.files import Files
 
+# What a missing id, or a long one, often turns into on its way through a spreadsheet or pandas.
+_MANGLED = r"^((?i:null|none|nan|n/a)|\\N|#[A-Z/0]+[!?]?|\d\.\d+E\+\d+)$"
 _LINE_READERS = {"pairs": read_pairs, "sequences": read_sequences}
 
 
-@dataclass
+@dataclass(frozen=True)
 class EventReader:
     db: Database
     source: "Files"
     scratch: Path
-    filtered: int = 0
 
     def read(self, files: dict[str, Path]) -> pl.LazyFrame:
         opened = [(one, self._open(one, files[one.stored])) for one in deliveries("events", files)]
@@ -43,15 +45,14 @@ class EventReader:
         joined = self.scratch / "joined.parquet"
         pl.concat(parts).sink_parquet(joined)
         events = pl.scan_parquet(joined, glob=False)
-        if self.filtered:
-            self._report_filter(_count(events), [table for _, table in tables])
+        report_filter([table for _, table in tables], self.source.where)
         timed = "time" in tables[0][1].titles
         if not timed:
             _require_numbered([table.name for _, table in tables])
         elif len(tables) > 1 and self.source.overlaps == "merge":
             events = self._merged(joined)
-        if self.source.id_spaces is None:
-            _refuse_padded_twins(events, [table for _, table in tables])
+        for role in ("user", "item"):
+            self._inspect_ids(events, role, [table for _, table in tables])
         return events.select(
             "user", "item", time=pl.col("nanoseconds").cast(pl.Datetime("ns", "UTC"))
         )
@@ -70,18 +71,12 @@ class EventReader:
         wanted = {
             role: usual(role, column) for role, column in source.columns if column is not False
         }
-        headed = not isinstance(source.columns.user, int)
-        for title in source.where:
-            wanted[f"where {title}"] = Wanted(
-                (title if headed or not title.isdecimal() else int(title),)
-            )
+        wanted |= wanted_by(source.where, headed=not isinstance(source.columns.user, int))
         return read_table(self.db, path, delivery.name, source, wanted, self.scratch)
 
     def _events(self, table: Table) -> pl.LazyFrame:
         source = self.source
-        if source.where:
-            before, table = _count(table.rows), self._filter(table)
-            self.filtered += before - _count(table.rows)
+        table = filtered(table, source.where)
         table = table.with_ids("user", "item")
         if "time" in table.titles:
             rows = with_nanoseconds(table, source.time_format, source.time_zone).rows
@@ -91,42 +86,6 @@ class EventReader:
         return rows.select(
             ids.str.strip_chars() if source.id_spaces == "strip" else ids, "nanoseconds", ROW
         )
-
-    def _filter(self, table: Table) -> Table:
-        """Rules on values come first, so that a range need not make sense for the other rows."""
-        rules = {f"where {title}": rule for title, rule in self.source.where.items()}
-        for role, rule in sorted(rules.items(), key=lambda pair: hasattr(pair[1], "min")):
-            text = pl.col(role).cast(pl.String).str.strip_chars()
-            number = text.cast(pl.Float64, strict=False)
-            if isinstance(rule, str | int | tuple):
-                kept = pl.any_horizontal(
-                    number == value
-                    if type(value) is int
-                    else text.str.to_lowercase() == str(value).strip().lower()
-                    for value in (rule if isinstance(rule, tuple) else [rule])
-                )
-            else:
-                table.require_filled(role)
-                table.refuse(number.is_null() | number.is_nan(), role, "is not a number like 4.5")
-                kept = number.is_between(
-                    float("-inf") if rule.min is None else rule.min,
-                    float("inf") if rule.max is None else rule.max,
-                )
-            table = table.having(table.rows.filter(kept))
-        return table
-
-    def _report_filter(self, kept: int, tables: list[Table]) -> None:
-        if kept:
-            progress.say(f"  `where` keeps {kept:,} of {kept + self.filtered:,} rows")
-            return
-        found = []
-        for title in self.source.where:
-            cells = pl.concat(
-                t.rows.select(pl.col(f"where {title}").cast(pl.String)) for t in tables
-            )
-            values = cells.unique(maintain_order=True).head(8).collect().to_series()
-            found.append(f"'{title}' holds {', '.join(map(shown, values))}")
-        raise SeqbenchError(f"`where` keeps none of the {self.filtered:,} rows: {'; '.join(found)}")
 
     def _merged(self, joined: Path) -> pl.LazyFrame:
         merged = self.scratch / "merged.parquet"
@@ -141,6 +100,26 @@ class EventReader:
             )
         return events
 
+    def _inspect_ids(self, events: pl.LazyFrame, role: str, tables: list[Table]) -> None:
+        ids = events.select(role).unique().collect().to_series()
+        bare = ids.str.strip_chars()
+        twins = ids.filter(bare.is_duplicated() & (bare != ids))
+        if len(twins) and self.source.id_spaces is None:
+            first = events.filter(pl.col(role).is_in(twins.implode())).head(1).collect()
+            raise tables[first["file"].item()].error(
+                first[ROW].item(),
+                role,
+                f"{shown(first[role].item())} differs from another id only by the spaces around "
+                'it; set id_spaces = "strip" if they are the same, or "keep"',
+            )
+        floats = ids.str.ends_with(".0") & ids.str.strip_suffix(".0").is_in(ids.implode())
+        if len(odd := ids.filter(floats | ids.str.contains(_MANGLED)).sort()):
+            progress.say(
+                f"  {role} ids such as {', '.join(map(shown, odd.head(3)))} look damaged by an "
+                "export. They count as ids of their own, exactly as written.",
+                "yellow",
+            )
+
 
 def _count(rows: pl.LazyFrame) -> int:
     return int(rows.select(pl.len()).collect().item())
@@ -153,18 +132,3 @@ def _require_numbered(names: list[str]) -> None:
             f"without times, the order of {', '.join(names[:5])} is unknown; join the files, "
             "or give them one name with numbers, such as part-1.txt and part-2.txt"
         )
-
-
-def _refuse_padded_twins(events: pl.LazyFrame, tables: list[Table]) -> None:
-    for role in ("user", "item"):
-        bare = pl.col(role).str.strip_chars()
-        ids = events.select(role).unique().collect()
-        twins = ids.filter(bare.is_duplicated() & (bare != pl.col(role)))[role]
-        if len(twins):
-            first = events.filter(pl.col(role).is_in(twins.implode())).head(1).collect()
-            raise tables[first["file"].item()].error(
-                first[ROW].item(),
-                role,
-                f"{shown(first[role].item())} differs from another id only by the spaces around "
-                'it; set id_spaces = "strip" if they are the same, or "keep"',
-            )

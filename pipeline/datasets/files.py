@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr, model_validator
 
+from pipeline import progress
 from pipeline.config import Config
 from pipeline.datasets import Dataset, Tables
 from pipeline.datasets._deliveries import gather
@@ -95,7 +96,12 @@ class Files(Dataset, Dialect):
         return self._event_files(folder) + (find(self.items.path, folder) if self.items else [])
 
     def locate(self, settings: Settings, folder: Path, scratch: Path) -> dict[str, Path]:
-        if not (events := self._event_files(folder)):
+        unfinished: set[str] = set()
+        events = self._event_files(folder, unfinished)
+        if unfinished:
+            names = ", ".join(sorted(unfinished)[:3]) + (", ..." if len(unfinished) > 3 else "")
+            progress.say(f"  not read, for their temporary names: {names}", "yellow")
+        if not events:
             raise NotEnoughDataError(f"no file matches {self.path}, from {folder}")
         files = gather("events", events, self, scratch)
         if self.items:
@@ -113,7 +119,7 @@ class Files(Dataset, Dialect):
             events = EventReader(db, self, scratch).read(files)
             return Tables(events, read_items(db, self, files, events, scratch))
 
-    def _event_files(self, folder: Path) -> list[Found]:
-        files = find(self.path, folder, exclude=self.items.path if self.items else None)
+    def _event_files(self, folder: Path, unfinished: set[str] | None = None) -> list[Found]:
+        files = find(self.path, folder, self.items.path if self.items else None, unfinished)
         # The folder of a RecBole dataset also describes users, items and links.
         return [file for file in files if suffix_of(file.name) == ".inter"] or files

@@ -32,6 +32,7 @@ class Layout:
     quote: str
     header: list[str]
     lines_above: int  # Of the first row.
+    spaced: bool = False  # Written as `a, b, c`: the space belongs to the separator.
 
     def records(self, lines: Iterator[str], strict: bool = True) -> "Reader":
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -55,9 +56,7 @@ def read_delimited(
     places = places_in(layout.header, wanted, name)
 
     body = out.with_suffix(".txt")
-    nothing = "|".join(
-        map(re.escape, {" ", "\t", layout.separator.strip(), layout.quote * 2} - {""})
-    )
+    nothing = "|".join(map(re.escape, {" ", "\t", layout.separator, layout.quote * 2} - {""}))
     empty_row = re.compile(f"\n(?:{nothing})++(?=\n|\\Z)")
     with body.open("w", encoding="utf-8", newline="") as file:
         for chunk in itertools.chain(["\n".join(top[layout.lines_above :])], text):
@@ -80,7 +79,10 @@ def read_delimited(
     def place_of(row: int) -> str:
         return f"line {next(itertools.islice(_rows(body, name, layout), row, None))[0]}"
 
-    columns = {role: f"c{place}" for role, place in places.items()}
+    columns = {
+        role: pl.col(f"c{place}").str.strip_prefix(" ") if layout.spaced and place else f"c{place}"
+        for role, place in places.items()
+    }
     rows = pl.scan_parquet(out, glob=False).select(**columns).with_row_index(ROW)
     titles = {role: layout.header[place].strip() for role, place in places.items()}
     return Table(name, rows, titles, place_of)
@@ -97,8 +99,7 @@ def _find_layout(
     candidates = []
     for number, line in enumerate(lines):
         for separator in [dialect.separator] if dialect.separator else SEPARATORS:
-            if not dialect.separator and line.count(f"{separator} ") == line.count(separator) > 0:
-                separator += " "
+            spaced = line.count(f"{separator} ") == line.count(separator) > 0
             cells = next(Layout(separator, quote, [], 0).records(iter([line]), strict=False))
             if len(cells) > MAX_COLUMNS:
                 raise SeqbenchError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns")
@@ -106,7 +107,7 @@ def _find_layout(
                 cells = [str(place) for place in range(1, len(cells) + 1)]
             elif atomic:
                 cells = [re.sub(r":(token|float)(_seq)?$", "", cell) for cell in cells]
-            layout = Layout(separator, quote, cells, number + headed)
+            layout = Layout(separator, quote, cells, number + headed, spaced)
             found = sum(column.place_in(cells, name) is not None for column in needed)
             if found == len(needed):
                 return layout

@@ -8,13 +8,15 @@ from pipeline.reading.table import shown
 from pipeline.reading.text import CutOffError, chunks
 
 _COMPARED_LINES = 1000
+_ROWS_THAT_TELL = 20
 
 
 def require_whole(path: Path, name: str, dialect: Dialect, delivered: bool) -> None:
     """A file that is `delivered` to a folder by a program must prove that its last cell is whole.
 
     One that the user named may have been typed, so it is doubted only if that cell is shorter
-    than all above it. A cut that falls exactly between two rows cannot be seen.
+    than all above it, and those are many or numbers of one width. A cut that falls exactly
+    between two rows cannot be seen.
     """
     if dialect.format_of(name) == "parquet":
         with path.open("rb") as file:
@@ -43,7 +45,9 @@ def require_whole(path: Path, name: str, dialect: Dialect, delivered: bool) -> N
         full = bool(rows) and len(cells) >= min(map(len, rows))
         cut = not (full and (closed or len(cells[-1]) >= max(lengths)))
     else:
-        cut = len(cells[-1]) < min(lengths, default=0)
+        fixed_width = len(set(lengths)) == 1 and rows[0][-1][:1].isdigit()
+        telling = fixed_width or len(rows) >= _ROWS_THAT_TELL
+        cut = telling and len(cells[-1]) < min(lengths)
     if cut:
         raise CutOffError(
             f"{name}, line {line}, column {len(cells)}: the file seems cut off, as it stops at "

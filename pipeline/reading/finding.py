@@ -3,9 +3,10 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -51,13 +52,21 @@ class Found:
         return copy
 
 
-def find(path: str, folder: Path, exclude: str | None = None) -> list[Found]:
-    """In the order of their names, with part-2 before part-10. `exclude` is another `path`."""
+def find(
+    path: str, folder: Path, exclude: str | None = None, unfinished: set[str] | None = None
+) -> list[Found]:
+    """In the order of their names, with part-2 before part-10. `exclude` is another `path`.
+
+    `unfinished` receives the files that may hold data, but are left out for their names.
+    """
+    is_data = partial(_is_data, set() if unfinished is None else unfinished)
     if "://" in path and not path.startswith("s3://"):
         raise SeqbenchError("`path` must be a file, a folder, a pattern or an s3:// address")
     others = {file.location for file in find(exclude, folder)} if exclude else set()
     files = []
-    for file in _on_s3(path) if path.startswith("s3://") else _on_disk(path, folder):
+    for file in (
+        _on_s3(path, is_data) if path.startswith("s3://") else _on_disk(path, folder, is_data)
+    ):
         if not (file.delivered and file.location in others):
             files.append(file)
         if len(files) > MAX_FILES:
@@ -69,12 +78,15 @@ def _padded(number: re.Match[str]) -> str:
     return number[0].zfill(20)
 
 
-def _is_data(relative: str) -> bool:
+def _is_data(unfinished: set[str], relative: str) -> bool:
     parts = PurePosixPath(relative).parts
     note = _NOTES.search(parts[-1]) and (
         suffix_of(parts[-1]) not in SUFFIXES or parts[-1].lower() == "manifest.json"
     )
-    return not note and not any(map(_TEMPORARY.search, parts))
+    temporary = any(map(_TEMPORARY.search, parts))
+    if temporary and SUFFIXES.keys() & PurePosixPath(relative.lower()).suffixes:
+        unfinished.add(relative)
+    return not note and not temporary
 
 
 def _fixed_and_pattern(path: str) -> tuple[str, str]:
@@ -83,7 +95,7 @@ def _fixed_and_pattern(path: str) -> tuple[str, str]:
     return path[:cut], path[cut:]
 
 
-def _on_disk(path: str, folder: Path) -> Iterator[Found]:
+def _on_disk(path: str, folder: Path, is_data: Callable[[str], bool]) -> Iterator[Found]:
     def found(name: str, file: Path, delivered: bool) -> Found:
         facts = file.stat()
         return Found(name, facts.st_size, (facts.st_mtime, facts.st_ctime), delivered, file)
@@ -102,7 +114,7 @@ def _on_disk(path: str, folder: Path) -> Iterator[Found]:
     # A pattern may match folders, such as day=*.
     for each in (pattern, f"{pattern}/**") if pattern else ("**",):
         for relative in glob.iglob(each, root_dir=root, recursive=True):  # noqa: PTH207
-            if relative not in seen and _is_data(relative) and not (root / relative).is_dir():
+            if relative not in seen and not (root / relative).is_dir() and is_data(relative):
                 seen.add(relative)
                 try:
                     yield found(str(Path(fixed, relative)), root / relative, True)
@@ -110,7 +122,7 @@ def _on_disk(path: str, folder: Path) -> Iterator[Found]:
                     raise UnavailableError(f"{root / relative} is gone, or a dead link") from None
 
 
-def _on_s3(path: str) -> Iterator[Found]:
+def _on_s3(path: str, is_data: Callable[[str], bool]) -> Iterator[Found]:
     from obstore.exceptions import BaseError
     from obstore.store import S3Store
 
@@ -122,10 +134,11 @@ def _on_s3(path: str) -> Iterator[Found]:
             exact = [bucket.head(key)] if key and not pattern and not key.endswith("/") else []
         except FileNotFoundError:
             exact = []
+        exact = [entry for entry in exact if entry["size"]]  # Some servers show folders so.
         for batch in [exact] if exact else bucket.list(fixed or None):
             for entry in batch:
                 relative = entry["path"].removeprefix(fixed).lstrip("/")
-                if exact or (entry["size"] and _is_data(relative) and _matches(relative, pattern)):
+                if exact or (entry["size"] and _matches(relative, pattern) and is_data(relative)):
                     modified = (entry["last_modified"].timestamp(), 0)
                     address = f"s3://{name}/{entry['path']}"
                     yield Found(address, entry["size"], modified, not exact, entry["path"], bucket)

@@ -1,6 +1,7 @@
 """The wanted columns of one file, and errors that point at a cell of it."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -46,7 +47,7 @@ def usual(role: str, given: str | int | None, *others: str) -> Wanted:
 
 
 def _plain(title: str) -> str:
-    return re.sub(r"[\s_\-\ufeff]+", "", title).casefold() or title
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", title)).casefold() or title
 
 
 def places_in(header: Sequence[str], wanted: Mapping[str, Wanted], file: str) -> dict[str, int]:

@@ -56,7 +56,7 @@ def chunks(path: Path, name: str, encoding: str) -> Iterator[str]:
                 yield chunk if size else chunk.removeprefix("\ufeff")
                 lines, size = lines + chunk.count("\n"), size + len(chunk)
         except UnicodeError:
-            raise _not_text(name, encoding) from None
+            raise _not_text(name, f"not {encoding}") from None
 
 
 def plain_copy(path: Path, name: str, encoding: str, scratch: Path) -> Path:
@@ -76,11 +76,12 @@ def _require_text(chunk: str, name: str, encoding: str, lines_before: int) -> No
         line = lines_before + chunk.count("\n", 0, fault) + 1
         if fault >= len(chunk) - 3 and not chunk[-1].isascii():
             raise CutOffError(f"{name}, line {line}: cut off inside a letter, or not {encoding}")
-        raise _not_text(f"{name}, line {line}", encoding)
+        nul = "has a NUL character, so is " if chunk[fault] == "\0" else ""
+        raise _not_text(f"{name}, line {line}", f"{nul}not {encoding}")
 
 
-def _not_text(place: str, encoding: str) -> SeqbenchError:
+def _not_text(place: str, problem: str) -> SeqbenchError:
     return SeqbenchError(
-        f"{place}: not {encoding} text. Save it as UTF-8, or set `encoding`, such as "
+        f"{place}: {problem} text. Save it as UTF-8, or set `encoding`, such as "
         '"cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text)'
     )

@@ -21,8 +21,14 @@ def test_the_row_filter(tmp_path, capfd, where, kept):
     assert f"keeps {len(kept)} of 4 rows" in capfd.readouterr().err
 
 
+def test_ids_that_look_damaged_are_kept_and_pointed_out(tmp_path, capfd):
+    rows = events(tmp_path, "user,item,time\nu,7,1\nu,7.0,2\nu,NULL,3\nu,8.0,4\n")
+    assert [row[1] for row in rows] == ["7", "7.0", "NULL", "8.0"]
+    assert "item ids such as '7.0', 'NULL' look damaged" in capfd.readouterr().err
+
+
 def test_a_filter_that_keeps_nothing_shows_what_the_column_holds(tmp_path):
-    with pytest.raises(SeqbenchError, match="none of the 4 rows: 'kind' holds 'buy', 'view'"):
+    with pytest.raises(SeqbenchError, match=r"keeps 0 of 4 rows; .* 'kind' is 'buy', 'view'"):
         events(tmp_path, ACTIONS, where={"kind": "x' OR '1'='1"})
 
 

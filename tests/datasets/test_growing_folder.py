@@ -33,12 +33,13 @@ def items(folder, **settings):
 
 
 @pytest.mark.parametrize("path", ["in", "in/", "in/*", "in/**/*.csv", "in/day=*"])
-def test_temporary_files_and_notes_are_no_data(tmp_path, path):
+def test_temporary_files_and_notes_are_no_data(tmp_path, path, capfd):
     put(tmp_path, "in/day=1/a.csv", CLEAN)
     others = ".b.csv b.csv.tmp b.tmp.csv b.csv.part ~$b.csv _SUCCESS _temporary/0/b.csv README.md"
     for name in others.split():
         put(tmp_path, f"in/day=1/{name}", HEADER + "x,y,17")
     assert load(tmp_path, path)[0] == EVENTS
+    assert "temporary names: day=1/_temporary/0/b.csv" in capfd.readouterr().err
 
 
 def test_files_are_read_in_the_order_of_their_numbers(tmp_path):
@@ -97,6 +98,11 @@ def test_a_named_file_cut_in_its_last_cell_is_refused(tmp_path):
     put(tmp_path, "a.csv", CLEAN[:-2])
     with pytest.raises(SeqbenchError, match=r"a.csv, line 4, column 3: the file seems cut off"):
         load(tmp_path, "a.csv")
+
+
+def test_a_short_typed_file_needs_no_last_line_ending(tmp_path):
+    put(tmp_path, "a.csv", "user,time,item\nu,1,comedy\nu,2,action\nu,3,war")
+    assert load(tmp_path, "a.csv")[0][-1][1] == "war"
 
 
 def test_overlapping_exports_count_once_and_true_repeats_stay(tmp_path, capfd):

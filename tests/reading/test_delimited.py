@@ -14,6 +14,7 @@ HEADER, BODY = CLEAN.split("\n", 1)
 SAVED = {
     "clean": CLEAN,
     **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in ("\t", ";", "|", "::", ", ")},
+    "spaces in the header only": "user, item, time\n" + BODY,
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -40,7 +41,7 @@ def test_gzip_and_odd_names(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_named_not_guessed(tmp_path, encoding):
-    with pytest.raises(SeqbenchError, match=r"events.csv, line [14]: not utf-8.*`encoding`"):
+    with pytest.raises(SeqbenchError, match=r"events.csv, line [14]: .*not utf-8.*`encoding`"):
         events(tmp_path, CLEAN.encode(encoding))
     assert events(tmp_path, CLEAN.encode(encoding), encoding=encoding) == EVENTS
 
