@@ -4,36 +4,50 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline import plugins
+from pipeline import keys, plugins
 from pipeline.benchmark import Benchmark, DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.config import Config
 from pipeline.errors import SeqbenchError
 from pipeline.metrics import Metric, cutoff_of, load_metric, metric_name
 
 if TYPE_CHECKING:
+    from pipeline.store import Output
     from pipeline.training.model import Model
 
-_LEAST_LIST_LENGTH = 10
+LEAST_LIST_LENGTH = 10
 
 
 def load_model(name: str, settings: dict[str, Any], folder: Path) -> tuple[type["Model"], Config]:
+    from pipeline.saving_check import with_saving_check
     from pipeline.training.model import Model
 
     kind = plugins.load("model", name, folder)
     if not issubclass(kind, Model):
         raise SeqbenchError(f"the model '{name}' must subclass pipeline.models.Model")
-    return kind, kind.Settings.parse(settings, f"model '{name}'")
+    if missing := ", ".join(sorted(kind.__abstractmethods__)):
+        raise SeqbenchError(f"the model '{name}' must define {missing}")
+    if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, Config)):
+        raise SeqbenchError(f"the Settings of '{name}' must subclass pipeline.models.Config")
+    config = kind.Settings.parse(settings, f"model '{name}'")
+    return with_saving_check(kind) if plugins.is_own(name) else kind, config
 
 
-def _references(benchmark: Benchmark, protocol: ProtocolEntry) -> tuple[str, ...]:
-    loaded = protocol.load()
-    return (loaded.select_by, *loaded.metrics, *benchmark.metrics)
+def load_trained(trained: "Output", folder: Path) -> tuple[type["Model"], Config]:
+    """The model that a `train` output's weights belong to."""
+    name = trained.recipe["model"]
+    kind, config = load_model(name, trained.recipe["settings"], folder)
+    if trained.recipe["code"] != keys.source_digest([kind.__module__]):
+        raise SeqbenchError(
+            f"the code of '{name}' is not what it was trained with. If it was edited during the "
+            "run, run again; on workers, give them all the same files"
+        )
+    return kind, config
 
 
 def load_metrics(benchmark: Benchmark, protocol: ProtocolEntry) -> dict[str, Metric]:
     """The protocol's metrics and the benchmark's extra ones, by name, the deciding one first."""
-    references = {metric_name(one): one for one in _references(benchmark, protocol)}
-    if len(references) < len(set(_references(benchmark, protocol))):
+    references = {metric_name(one): one for one in benchmark.metric_references(protocol)}
+    if len(references) < len(set(benchmark.metric_references(protocol))):
         raise SeqbenchError(
             f"two of these metrics would share a name: {', '.join(benchmark.metrics)}"
         )
@@ -41,16 +55,21 @@ def load_metrics(benchmark: Benchmark, protocol: ProtocolEntry) -> dict[str, Met
 
 
 def list_length(benchmark: Benchmark, protocol: ProtocolEntry) -> int:
-    return max(_LEAST_LIST_LENGTH, *map(cutoff_of, _references(benchmark, protocol)))
+    return max(LEAST_LIST_LENGTH, *map(cutoff_of, benchmark.metric_references(protocol)))
 
 
-def check(benchmark: Benchmark) -> None:
-    """Refuses, before any work, what could only fail later."""
+def check_metrics(benchmark: Benchmark) -> None:
     for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
         load_metrics(benchmark, protocol)
         for metric in (protocol.load().select_by, *benchmark.metrics):
             if load_metric(metric, benchmark.folder).needs_attributes:
                 _require_attributes(dataset, f"the metric '{metric}'")
+
+
+def check(benchmark: Benchmark) -> None:
+    """Refuses, before any work, what could only fail later."""
+    check_metrics(benchmark)
+    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
         for model in benchmark.models_for(dataset, protocol):
             _check_model(benchmark, dataset, protocol, model)
 

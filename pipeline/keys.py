@@ -1,20 +1,24 @@
 """Digests of settings, files and source code: what a step's key is made of."""
 
-import ast
 import hashlib
 import json
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pipeline.errors import SeqbenchError
+from pipeline.imports import Source, follow, module_file
+from pipeline.own_code import reading_of
 from pipeline.settings import bundled
 
 _PACKAGE = Path(__file__).parent
 # These carry work around without changing any result, so editing them keeps the cache.
-_PLUMBING = {"benchmark", "config", "errors", "job", "keys", "plugins", "progress", "settings"}
+_PLUMBING = {"benchmark", "errors", "job", "keys", "plugins", "progress", "settings"}
 _PLUMBING |= {"checkpoints", "costs", "store", "tracking"}
 
 
@@ -34,53 +38,101 @@ def library_versions(names: Iterable[str]) -> dict[str, str]:
 
 
 def source_digest(modules: Iterable[str]) -> str:
-    """Covers the modules, what they import from seqbench or from beside them, and their SQL."""
-    pending = {(_file_of(name), _root_of(name)) for name in modules}
-    found: set[Path] = set()
-    while pending:
-        path, root = pending.pop()
-        if path not in found:
-            found.add(path)
-            pending |= {(other, root) for other in _references(path, root, path.read_bytes())}
-    return digest(sorted(file_digest(path) for path in found))
+    """Covers the modules, the seqbench code and SQL they reach, and all that users' code imports.
+
+    It is the same on every machine that has the same files.
+    """
+    code = _Code.of(modules)
+    contents = {(one.name, hashlib.sha256(one.content).hexdigest()) for one in code.sources}
+    contents |= {(path.name, file_digest(path)) for path in code.sql_files}
+    return digest([sorted(contents), library_versions(code.libraries)])
 
 
-def _file_of(module: str) -> Path:
-    return Path(sys.modules[module].__file__ or "")
+def source_files(modules: Iterable[str]) -> set[Path]:
+    """The files that `source_digest` covers."""
+    code = _Code.of(modules)
+    return {source.path for source in code.sources} | code.sql_files
 
 
-def _root_of(module: str) -> Path:
-    """The folder from which the module's own imports resolve."""
-    path = _file_of(module)
-    return path.parents[module.count(".") + (path.stem == "__init__")]
+@dataclass
+class _Code:
+    sources: set[Source] = field(default_factory=set)
+    libraries: set[str] = field(default_factory=set)  # Installed ones that users' code imports.
+    own_packages: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, modules: Iterable[str]) -> "_Code":
+        code, names = cls(), set()
+        for module in modules:
+            if reading := reading_of(module):
+                code.sources.update(reading.sources.values())
+                imports = {name for source in reading.sources.values() for name in source.imports}
+                names |= {name for name in imports if not reading.holds(_top(name))}
+            else:
+                names.add(module)
+                code.own_packages.add(_top(module))
+        theirs = follow(filter(None, map(code._read_theirs, names)), code._read_theirs).values()
+        names.update(name for source in theirs for name in source.imports)
+        code.sources.update(
+            theirs, follow(filter(None, map(_read_ours, names)), _read_ours).values()
+        )
+        return code
+
+    @property
+    def sql_files(self) -> set[Path]:
+        ours = [source for source in self.sources if _top(source.name) == _PACKAGE.name]
+        paths = {bundled("sql") / name for source in ours for name in source.sql_files}
+        return set(filter(Path.is_file, paths))
+
+    def _read_theirs(self, name: str) -> Source | None:
+        """An installed library counts by its version; any other module by its source."""
+        top = _top(name)
+        if top == _PACKAGE.name or top in sys.stdlib_module_names:
+            return None
+        for root in _roots(top):
+            if root.name.endswith("-packages") and top not in self.own_packages:
+                self.libraries.update(_distributions(top))
+            elif path := module_file(root, name):
+                if path.read_bytes() != _first_read(path):
+                    raise SeqbenchError(
+                        f"{path} changed after Python imported it; start the run or Python again"
+                    )
+                return Source(name, path, _first_read(path))
+        return None
+
+
+def _read_ours(name: str) -> Source | None:
+    top, *below = name.split(".")
+    if top != _PACKAGE.name or not below or below[0] in _PLUMBING:
+        return None
+    path = module_file(_PACKAGE.parent, name)
+    return Source(name, path, _first_read(path)) if path else None
 
 
 @cache
-def _references(path: Path, root: Path, source: bytes) -> set[Path]:
-    if path.suffix != ".py":
-        return set()
-    found = set()
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Constant) and str(node.value).endswith(".sql"):
-            found.add(bundled("sql") / str(node.value))
-        elif isinstance(node, ast.Import):
-            for alias in node.names:
-                found |= _module_files(alias.name, path, root)
-        elif isinstance(node, ast.ImportFrom):
-            base = path.parents[node.level - 1] if node.level else root
-            module = node.module or ""
-            for name in [module, *(f"{module}.{alias.name}" for alias in node.names)]:
-                found |= _module_files(name, path, base)
-    return {path for path in found if path.is_file()}
+def _first_read(path: Path) -> bytes:
+    """Python keeps running a module as it first read it, whatever is saved later."""
+    return path.read_bytes()
 
 
-def _module_files(name: str, importer: Path, root: Path) -> set[Path]:
-    parts = [part for part in name.split(".") if part]
-    if parts[:1] == [_PACKAGE.name]:
-        if _PLUMBING.intersection(parts[1:2]):
-            return set()
-        root = _PACKAGE.parent
-    elif root.name.endswith("-packages") and parts[:1] != [importer.relative_to(root).parts[0]]:
-        return set()  # Another installed library.
-    stem = root.joinpath(*parts)
-    return {stem.with_suffix(".py"), stem / "__init__.py"}
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _roots(top: str) -> list[Path]:
+    """The folders in which Python finds a top-level module or package."""
+    try:
+        spec = find_spec(top)
+    except (ImportError, ValueError):
+        return []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return [Path(place).parent for place in places if place]
+
+
+@cache
+def _distributions(top: str) -> list[str]:
+    try:
+        version(top)
+    except PackageNotFoundError:
+        return packages_distributions().get(top, [])  # Slow: it reads every installed one.
+    return [top]

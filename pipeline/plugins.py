@@ -4,13 +4,12 @@ Users' own are named `file.py:Class` or `package.module:Class`.
 """
 
 import ast
-import hashlib
 import importlib
-import sys
+import traceback
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Literal
 
+from pipeline import own_code
 from pipeline.errors import SeqbenchError, unknown_name
 
 Family = Literal["dataset", "protocol", "model", "reranker", "metric"]
@@ -44,33 +43,25 @@ def load(family: Family, name: str, folder: Path = Path()) -> Any:
     return getattr(module, "".join(word.capitalize() for word in name.split("-")))
 
 
-def _load_own(family: Family, name: str, folder: Path) -> Any:
+def _load_own(family: Family, name: str, folder: Path) -> type:
     source, _, class_name = name.rpartition(":")
     try:
-        if source.endswith(".py"):
-            module = _import_file((folder / source).resolve())
-        else:
-            module = importlib.import_module(source)
-    except (ImportError, OSError, SyntaxError) as error:
-        raise SeqbenchError(f"cannot load the {family} '{name}': {error}") from error
+        module = own_code.import_own(source, folder)
+    except (Exception, SystemExit) as error:
+        raise SeqbenchError(f"cannot load the {family} '{name}': {_cause(error)}") from error
     classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
     if class_name not in classes:
         raise SeqbenchError(f"{source}: {unknown_name('class', class_name, classes)}")
-    return classes[class_name]
+    kind = classes[class_name]
+    if kind.__module__ == module.__name__:
+        return kind
+    # Keys follow a class's module, and the named one may have changed the class it imported.
+    return type(class_name, (kind,), {"__module__": module.__name__})
 
 
-def _import_file(path: Path) -> ModuleType:
-    source = path.read_bytes()
-    # Named after its content, so a long-lived process picks up an edit.
-    name = f"seqbench_own_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
-    if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
+def _cause(error: BaseException) -> str:
+    ours = str(Path(__file__).parent)
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if frame.name == "<module>" and ours not in frame.filename]
+    place = f"{theirs[-1].filename}, line {theirs[-1].lineno}: " if theirs else ""
+    return f"{place}{type(error).__name__}: {error}"

@@ -1,0 +1,63 @@
+"""Catches a user's model that keeps what it learns where saving does not reach it.
+
+Ranking runs on a copy rebuilt from the saved weights, so such a model would otherwise be scored,
+without a word, as if it had learnt nothing.
+"""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from pipeline.errors import SeqbenchError
+from pipeline.training.events import Events, History
+from pipeline.training.model import Model
+
+_USERS_ASKED = 8
+_REMEDY = (
+    "create all that it learns in __init__, at its final shape, as an nn.Parameter or an "
+    "nn.Buffer, and fill that in `fit`"
+)
+
+
+@cache
+def with_saving_check(kind: type[Model]) -> type[Model]:
+    def fit(self: Model, events: Events) -> None:
+        kind.fit(self, events)
+        with torch.random.fork_rng([events.device] if events.device.type == "cuda" else []):
+            _require_saved(self, events)
+
+    return type(kind.__name__, (kind,), {"fit": fit, "__module__": kind.__module__})
+
+
+def _require_saved(model: Model, events: Events) -> None:
+    users = events.offsets.diff().nonzero()[:_USERS_ASKED, 0]
+    history = events.history(users, events.offsets[users + 1])
+    copy = type(model)(model.settings, model.task).to(events.device)
+    scores = _scores(model, history)
+    try:
+        copy.load_state_dict(model.state_dict())
+        rebuilt = _scores(copy, history)
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise SeqbenchError(
+            f"{type(model).__name__} cannot be rebuilt from its saved weights ({cause}); {_REMEDY}"
+        ) from error
+    repeatable = _agree(scores, _scores(model, history))
+    if repeatable and not _agree(scores, rebuilt):
+        raise SeqbenchError(
+            f"{type(model).__name__} scores differently once saved and loaded; {_REMEDY}"
+        )
+
+
+def _scores(model: Model, history: History) -> Tensor:
+    modes = [(module, module.training) for module in model.modules()]
+    torch.manual_seed(0)
+    scores = torch.as_tensor(model.eval().score(history)).float()
+    for module, mode in modes:
+        module.training = mode
+    return scores
+
+
+def _agree(one: Tensor, other: Tensor) -> bool:
+    return one.shape == other.shape and torch.allclose(one, other, 1e-3, 1e-6, equal_nan=True)
