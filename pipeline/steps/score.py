@@ -20,6 +20,8 @@ def score(
     """`sources` holds split and ranked, and those of trained, tuned and reranked that exist."""
     split, answers = sources["split"], sources.get("reranked", sources["ranked"])
     metrics, length = load_metrics(job.benchmark, protocol), list_length(job.benchmark, protocol)
+    if reach := answers.info.get("reach"):
+        metrics = {name: metric for name, metric in metrics.items() if metric.cutoff <= reach}
 
     def build(draft: Draft) -> None:
         from pipeline.scoring import write_scores
