@@ -13,6 +13,7 @@ from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
 from pipeline.training.model import Model
 
+_TRUSTED = ("pipeline.", "torch.", "builtins")
 _USERS_ASKED = 8
 _REMEDY = (
     "create all that it learns in __init__, at its final shape, as an nn.Parameter or an "
@@ -22,6 +23,10 @@ _REMEDY = (
 
 @cache
 def with_saving_check(kind: type[Model]) -> type[Model]:
+    theirs = [base for base in kind.__mro__ if not base.__module__.startswith(_TRUSTED)]
+    if not any(vars(base).keys() & {"__init__", "fit"} for base in theirs):
+        return kind
+
     def fit(self: Model, events: Events) -> None:
         kind.fit(self, events)
         with torch.random.fork_rng([events.device] if events.device.type == "cuda" else []):

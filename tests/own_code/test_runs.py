@@ -31,7 +31,7 @@ MODELS = ('name = "pop"', 'name = "counting.py:Counting"')
 
 
 @pytest.fixture
-def shop(tmp_path):
+def shop(tmp_path, mlflow_client):
     put(tmp_path, "counting.py", COUNTING)
     put(tmp_path, "weights.py", "POWER = 1")
     write_files_of("extending.md", tmp_path)
