@@ -1,5 +1,6 @@
 """Shows a finished run in the terminal."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 
 import typer
@@ -20,16 +21,16 @@ _GAP = 2
 
 def finish(results: RunResults) -> None:
     """Prints the leaderboards and the way to MLflow, and exits non-zero if any step failed."""
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.width = min(max(console.width, _NARROWEST), _WIDEST)
+    width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, _NARROWEST), _WIDEST)
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
     for board in results.leaderboards:
         show(board, console)
     for parent in results.outputs("announce"):
         if command := server_command(results.job.settings):
             print(f"To browse the runs, start MLflow:\n  {command}")
-        print(f"Runs:    {parent.info['runs_url']}\nReport:  {parent.info['url']}")
+        print(f"Runs:     {parent.info['runs_url']}\nReport:   {parent.info['url']}")
         for champion in parent.info["champions"]:
-            print(f"Champion: {champion['model']} is {champion['uri']}")
+            print(f"Champion: {champion}")
     for title, reason in results.failures.items():
         progress.say(f"error: {title}: {reason}", "red")
     if results.failures:

@@ -107,11 +107,6 @@ def cost_columns(board: Board) -> list[Column]:
     )
 
 
-def all_columns(board: Board) -> list[Column]:
-    parts = (verdict_columns, p_columns, paper_columns, metric_columns, cost_columns)
-    return [column for part in parts for column in part(board)]
-
-
 def published_columns(board: Board) -> list[Column]:
     """Three lines a model: ours, the paper's and the ratio. Empty if the verdict says it all."""
     rows = [row for row in board.rows if row.published]
@@ -159,8 +154,12 @@ def rows_of(columns: Sequence[Column]) -> list[tuple[str, ...]]:
     return list(zip(*([column.header, *column.cells] for column in columns), strict=True))
 
 
-def _tables(board: Board) -> list[list[Column]]:
-    return [columns for columns in (all_columns(board), published_columns(board)) if columns]
+def page_tables(board: Board) -> list[list[Column]]:
+    """Tables that fit a page: the verdict and the costs, the paper's figures, the other metrics."""
+    verdict, metrics = verdict_columns(board), metric_columns(board)
+    main = verdict + p_columns(board) + paper_columns(board) + metrics[:2] + cost_columns(board)
+    others = verdict[1:2] + metrics[2:] if metrics[2:] else []
+    return [columns for columns in (main, published_columns(board), others) if columns]
 
 
 def escape_markdown(text: str) -> str:
@@ -169,7 +168,7 @@ def escape_markdown(text: str) -> str:
 
 def markdown(board: Board) -> str:
     blocks = [f"## {escape_markdown(board.title)}"]
-    for columns in _tables(board):
+    for columns in page_tables(board):
         header, *body = [list(map(escape_markdown, row)) for row in rows_of(columns)]
         rule = ["--:" if column.numeric else ":--" for column in columns]
         blocks.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body]))
@@ -180,7 +179,7 @@ def latex(board: Board) -> str:
     """Needs the packages booktabs and adjustbox."""
     escapes, lines = str.maketrans(_LATEX), [r"\begin{table}", r"\centering"]
     lines.append(rf"\caption{{{' '.join([f'{board.title}.', *notes(board)]).translate(escapes)}}}")
-    for columns in _tables(board):
+    for columns in page_tables(board):
         header, *body = [
             " & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows_of(columns)
         ]

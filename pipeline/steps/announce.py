@@ -1,6 +1,7 @@
 """Mirrors the whole run to MLflow: a parent run with the report, and the champions."""
 
 from pipeline import keys
+from pipeline.comparison.contest import Contender
 from pipeline.job import Job
 from pipeline.store import Output
 from pipeline.tracking.links import run_link, runs_link
@@ -22,6 +23,6 @@ def announce(job: Job, summary: Output, published: list[Output]) -> Output:
         "run_id": receipt.run_id,
         "url": run_link(job.settings, receipt.experiment_id, receipt.run_id, "report.html"),
         "runs_url": runs_link(job.settings, receipt.experiment_id, view=True),
-        "champions": [],
+        "champions": [Contender(**one).uri for one in summary.recipe["contenders"]],
     }
     return job.store.make("announce", info, lambda draft: draft.info.update(info))

@@ -7,9 +7,11 @@ import polars as pl
 
 from pipeline import keys
 from pipeline.comparison import tables
+from pipeline.comparison.contest import contender
 from pipeline.comparison.history import History
 from pipeline.comparison.leaderboard import comparable, leaderboard
 from pipeline.job import Job
+from pipeline.report import TEMPLATE
 from pipeline.result import Result
 from pipeline.store import Draft, Output
 
@@ -20,8 +22,20 @@ def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:
     history.record(own)
     ranked = own if any("trained" in one.sources for one in own) else _with_rivals(history, own)
 
+    splits = comparable(ranked)
+    contenders = [contender(job.benchmark, history, group[0]) for group in splits]
+    # Not later dates: a report that is made again after they have run stays the same.
+    dated = [
+        entry
+        for entry in history.current()
+        if entry.cell.as_of and (not job.as_of or entry.moment <= job.as_of)
+    ]
+    audit_of = {audit.recipe["split"]: audit for audit in audits}
+
     def build(draft: Draft) -> None:
-        boards = [leaderboard(job.benchmark, group) for group in comparable(ranked)]
+        from pipeline.report.page import Section, write_report
+
+        boards = [leaderboard(job.benchmark, group) for group in splits]
         draft.info["boards"] = [board.model_dump() for board in boards]
         _write_table(ranked, draft.folder / "results.csv")
         for name, export in (
@@ -29,14 +43,23 @@ def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:
             ("leaderboard.tex", tables.latex),
         ):
             (draft.folder / name).write_text("\n".join(map(export, boards)), encoding="utf-8")
+        sections = [
+            Section(job, board, group, audit_of.get(board.fingerprint), best, dated)
+            for board, group, best in zip(boards, splits, contenders, strict=True)
+        ]
+        write_report(job, sections, draft.folder)
 
     recipe = {
         "results": [one.identity for one in ranked],
         # A forced run keeps a result's identity and changes its costs.
         "costs": keys.digest([one.metrics for one in ranked]),
-        "benchmark": keys.digest(job.benchmark.model_dump(mode="json")),
+        "contenders": [one.model_dump() for one in contenders if one],
+        "dated": keys.digest(sorted(entry.identity for entry in dated)),
+        "audits": [audit.digest for audit in audits],
+        "benchmark": job.benchmark.model_dump(include={"description", "published", "left_out"}),
+        "template": keys.file_digest(TEMPLATE),
     }
-    return job.cached("summarise", recipe, build)
+    return job.cached("summarise", recipe, build, libraries=["altair", "vl-convert-python"])
 
 
 def _with_rivals(history: History, scored: Sequence[Result]) -> list[Result]:

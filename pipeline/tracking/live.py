@@ -22,9 +22,10 @@ def live_curve(
     job: Job, labels: dict[str, str], seed: int, fingerprint: str, training: str
 ) -> Iterator[Callable[[Curve], None]]:
     """Yields a function to call with the curve so far. What it misses, publishing makes up for."""
+    # Importing MLflow and creating its tables would otherwise count as the model's training time.
+    import pipeline.tracking.runs  # noqa: F401
     from pipeline.tracking.connection import connect
 
-    # Importing MLflow and creating its tables would otherwise count as the model's training time.
     if sqlite_file(tracking_uri(job.settings)):
         with suppress(Exception):
             connect(job.settings)

@@ -4,8 +4,10 @@ import json
 from collections.abc import Sequence
 
 from pipeline import keys
+from pipeline.comparison.contest import Contender
 from pipeline.comparison.leaderboard import Board, short_date
 from pipeline.store import Output
+from pipeline.tracking.champion import crown
 from pipeline.tracking.experiment import PARENT, Experiment
 from pipeline.tracking.links import SAVED_VIEW
 from pipeline.tracking.receipts import CONTENT, SLOT, SUPERSEDED, Receipt
@@ -34,6 +36,8 @@ def publish_summary(
         if not job.benchmark.left_out or PARENT not in client.get_run(child).data.tags:
             client.set_tag(child, PARENT, run_id)
     _save_view(experiment, boards)
+    for contender in summary.recipe["contenders"]:
+        crown(experiment, Contender(**contender))
     return experiment.finish(run, content)
 
 
@@ -42,11 +46,11 @@ def _save_view(experiment: Experiment, boards: Sequence[Board]) -> None:
     at_10 = [name for board in boards for name in board.metrics if name.endswith("_at_10")]
     metrics = dict.fromkeys([*(board.metric for board in boards), *at_10[:4], "train_seconds"])
     columns = [f"metrics.`test/{name}`" for name in metrics]
+    # Newest first, as by default: an order by metric would rank different splits together.
     view = {
         "searchFilter": "tags.kind = 'model'",
         "selectedColumns": [*columns, "tags.`as_of`", f"tags.`{SUPERSEDED}`"],
-        "orderByKey": columns[0],
-        "orderByAsc": False,
+        "columnWidths": {"attributes.`Run Name`": 380},
     }
     tag = f"mlflow.sharedViewState.{SAVED_VIEW}"
     experiment.client.set_experiment_tag(experiment.id, tag, json.dumps(view))

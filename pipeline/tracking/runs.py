@@ -9,6 +9,7 @@ from pipeline import keys
 from pipeline.comparison.leaderboard import short_date
 from pipeline.result import Cell, Result
 from pipeline.store import Output
+from pipeline.tracking import models
 from pipeline.tracking.experiment import PARENT, Experiment
 from pipeline.tracking.receipts import CONTENT, SLOT, SUPERSEDED, Receipt
 
@@ -89,6 +90,10 @@ def _fill(experiment: Experiment, run: Run, result: Result) -> None:
     client.log_inputs(run_id, [DatasetInput(dataset)])
     for name in result.sources["scored"].files:
         client.log_artifact(run_id, str(result.path("scored", name)))
+    if trained:
+        with result.store.scratch() as scratch:
+            model = models.save_model(result, experiment.job.benchmark.folder, scratch)
+            client.log_artifacts(run_id, str(model), models.FOLDER)
     if tuned := result.sources.get("tuned"):
         _log_trials(experiment, run, result, tuned)
 
