@@ -79,6 +79,11 @@ class Result:
         }
 
     @property
+    def notes(self) -> list[str]:
+        """Sentences that qualify the figures, such as how many queries had no list."""
+        return self.sources["ranked"].info.get("notes", [])
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Every setting that shaped the result, with defaults filled in, by dotted name."""
         split, sources = self.sources["split"], self.sources

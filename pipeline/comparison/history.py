@@ -53,14 +53,14 @@ class History:
             for one in results
         ]
         name = keys.digest(sorted(entry.identity for entry in entries))
-        self.store.objects.put(f"{self._prefix}/{name}.json", _RECORD.dump_json(entries))
+        self.store.write(f"{self._prefix}/{name}.json", _RECORD.dump_json(entries))
 
     @cached_property
     def _entries(self) -> list[Entry]:
         """Oldest first, replaced ones included."""
         records = (
             self.store.read(found["path"])
-            for found in self.store.objects.list(self._prefix).collect()
+            for found in self.store.listing(self._prefix)
         )
         entries = (entry for record in records if record for entry in _RECORD.validate_json(record))
         return sorted(entries, key=lambda entry: entry.recorded)

@@ -21,6 +21,7 @@ class Row(BaseModel):
     model: str
     seeds: list[int]
     figures: dict[str, Figure]  # On the test part, costs included.
+    notes: list[str] = []
     published: dict[str, float] = {}
     p_value: float | None = None  # Against the best, after Holm's correction.
 
@@ -108,4 +109,4 @@ def _row(seeds: Sequence[Result], measured: dict[str, Sample]) -> Row:
                 spread=stdev(values) if len(values) > 1 else None,
                 margin=measured[name].margin if name in measured else None,
             )
-    return Row(model=seeds[0].cell.model, seeds=[one.cell.seed for one in seeds], figures=figures)
+    return Row(model=seeds[0].cell.model, seeds=[one.cell.seed for one in seeds], figures=figures, notes=seeds[0].notes)

@@ -146,7 +146,8 @@ def notes(board: Board) -> list[str]:
             f"Sorted by {heading(board.metric)}, as not all entries have "
             f"{heading(board.select_by)}: lists alone cannot give it."
         )
-    return lines + [f"Paper: {source}" for source in board.sources]
+    lines += [f"{row.model}: {note.rstrip('.')}." for row in board.rows for note in row.notes]
+    return lines + [f"Paper: {source.rstrip('.')}." for source in board.sources]
 
 
 def rows_of(columns: Sequence[Column]) -> list[tuple[str, ...]]:

@@ -82,6 +82,8 @@ def _fill(experiment: Experiment, run: Run, result: Result) -> None:
     ]
     tags = {f"version.{name}": value for name, value in keys.library_versions(_LIBRARIES).items()}
     tags |= experiment.task_tags(run, "publish")
+    if result.notes:
+        tags["notes"] = "; ".join(result.notes)
     if trained:
         tags |= {f"hardware.{name}": value for name, value in trained.info["hardware"].items()}
         CurveLog(experiment, run).extend(trained.info["curve"])
