@@ -58,10 +58,7 @@ class History:
     @cached_property
     def _entries(self) -> list[Entry]:
         """Oldest first, replaced ones included."""
-        records = (
-            self.store.read(found["path"])
-            for found in self.store.listing(self._prefix)
-        )
+        records = (self.store.read(found["path"]) for found in self.store.listing(self._prefix))
         entries = (entry for record in records if record for entry in _RECORD.validate_json(record))
         return sorted(entries, key=lambda entry: entry.recorded)
 

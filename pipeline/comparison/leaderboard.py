@@ -109,4 +109,9 @@ def _row(seeds: Sequence[Result], measured: dict[str, Sample]) -> Row:
                 spread=stdev(values) if len(values) > 1 else None,
                 margin=measured[name].margin if name in measured else None,
             )
-    return Row(model=seeds[0].cell.model, seeds=[one.cell.seed for one in seeds], figures=figures, notes=seeds[0].notes)
+    return Row(
+        model=seeds[0].cell.model,
+        seeds=[one.cell.seed for one in seeds],
+        figures=figures,
+        notes=seeds[0].notes,
+    )

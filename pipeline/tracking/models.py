@@ -11,9 +11,11 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ParamSchema, ParamSpec
 from safetensors.numpy import save_file
 
-from pipeline import keys, plugins
+from pipeline import keys, own_code, plugins
+from pipeline.components import load_trained
 from pipeline.result import Result
 from pipeline.split_files import SplitFiles
+from pipeline.store import Output
 
 FOLDER = "model"
 # Not seqbench itself: a tool that installs these would look its name up in a public index.
@@ -34,7 +36,7 @@ def save_model(result: Result, benchmark_folder: Path, scratch: Path) -> Path:
     arrays = {name: value for name, value in task.items() if isinstance(value, np.ndarray)}
     save_file(arrays | {"item_counts": split.item_counts("test")}, data / "catalogue.safetensors")
     card = {
-        "model": _with_code(trained.recipe["model"], benchmark_folder, data / "code"),
+        "model": _with_code(trained, benchmark_folder, data / "code"),
         "settings": trained.recipe["settings"],
         "task": {name: value for name, value in task.items() if name not in arrays},
         "rerank": _reranker(result),
@@ -68,15 +70,17 @@ def _reranker(result: Result) -> dict[str, Any] | None:
     return {"name": name, "settings": settings, "calibration": reranked.info["calibration"]}
 
 
-def _with_code(name: str, folder: Path, target: Path) -> str:
+def _with_code(trained: Output, folder: Path, target: Path) -> str:
     """Copies a user's model file and those it imports from beside it. Returns its name there."""
-    source, _, class_name = name.rpartition(":")
-    if not source.endswith(".py"):
+    name = trained.recipe["model"]
+    if not plugins.is_own(name):
         return name
-    main = (folder / source).resolve()
-    for path in keys.source_files([plugins.load("model", name, folder).__module__]):
-        if path.is_relative_to(main.parent) and not path.is_relative_to(Path(keys.__file__).parent):
-            copy = target / path.relative_to(main.parent)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-    return f"{main.name}:{class_name}"
+    module = load_trained(trained, folder)[0].__module__
+    if not (reading := own_code.reading_of(module)):  # It is in an installed package.
+        return name
+    for source in reading.sources.values():
+        parts = [*source.name.split("."), *(["__init__"] if source.is_package else [])]
+        copy = target.joinpath(*parts).with_suffix(".py")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(source.content)
+    return f"{module.partition('.')[2]}:{name.rpartition(':')[2]}"

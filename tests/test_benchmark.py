@@ -1,0 +1,103 @@
+import pytest
+
+from pipeline import api
+from pipeline.benchmark import benchmark_files, load_benchmark
+from pipeline.errors import SeqbenchError
+
+DATASETS = 'datasets = [{ name = "ml-100k" }, { name = "ml-1m" }]\n'
+PROTOCOLS = 'protocols = [{ name = "caser" }]\n'
+HEAD = DATASETS + PROTOCOLS
+POP = 'models = [{ name = "pop" }]\n'
+PAPER = HEAD + POP + '[[published]]\nprotocol = "caser"\nsource = "A paper"\n'
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(text, encoding="utf-8"):
+        (tmp_path / "mine.toml").write_bytes(text.encode(encoding))
+        return tmp_path / "mine.toml"
+
+    return write
+
+
+def labels(benchmark):
+    return [model.label for model in benchmark.models]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HEAD + POP + "seed = [1]", "unknown key 'seed'. Did you mean 'seeds'"),
+        (HEAD + 'models = [{ name = "casr" }]', "unknown model 'casr'. Did you mean 'caser'"),
+        (HEAD + 'models = [{ name = "caser", dims = 8 }]', "key 'dims'. Did you mean 'dim'"),
+        ('datasets = [{ name = "ml100k" }]\n' + PROTOCOLS + POP, "Did you mean 'ml-100k'"),
+        (DATASETS + 'protocols = [{ name = "isdr" }]\n' + POP, "Did you mean 'idsr'"),
+        (HEAD + 'models = [{ name = "pop", rerank = { name = "mrr" } }]', "Did you mean 'mmr'"),
+        (HEAD + 'models = [{ name = "pop", datasets = ["ml1m"] }]', "Did you mean 'ml-1m'"),
+        (HEAD + 'models = [{ name = "pop" }, { name = "pop" }]', "label 'pop' is used 2 times"),
+        (HEAD + POP + "seeds = [1, 1]", "seed '1' is used 2 times"),
+        (HEAD + POP + "seeds = []", "seeds"),
+        (HEAD + 'models = [{ name = "caser", dim = [] }]', "sweeps 0 settings"),
+        (HEAD + f'models = [{{ name = "caser", dim = {[*range(201)]} }}]', "sweeps 201 settings"),
+        (HEAD + 'models = [{ name = "pop", label = "=1+1" }]', "cannot be a label"),
+        (HEAD + 'models = [{ name = "pop", label = "a,b" }]', "cannot be a label"),
+        (HEAD + 'models = [{ name = "pop", label = "a\\u001b[2J" }]', "cannot be a label"),
+        ('datasets = [{ name = "ml-1m", label = "../up" }]\n' + PROTOCOLS, "cannot be a label"),
+        (HEAD + POP + "gate = { margin = 5 }", "gate: margin"),
+        (HEAD + POP + 'gate = { metric = "ndcg@10" }', "Did you mean 'ndcg_at_10'"),
+        (PAPER + 'dataset = "ml1m"\nfigures.pop.map = 0.1', "Did you mean 'ml-1m'"),
+        (PAPER + 'dataset = "ml-1m"\nfigures.POP.map = 0.1', "Did you mean 'pop'"),
+        (PAPER + 'dataset = "ml-1m"\nfigures.pop.MAP = 0.1', "Did you mean 'map'"),
+        (HEAD, "has no [[models]]"),
+        (HEAD + "models = [", "is not TOML"),
+    ],
+)
+def test_a_bad_file_is_refused_before_any_work(written, home, text, message):
+    with pytest.raises(SeqbenchError) as refusal:
+        api.run(written(text))
+    assert message in str(refusal.value)
+    assert not any(path.is_file() for path in home.rglob("*"))
+
+
+def test_an_unknown_benchmark_names_the_nearest():
+    with pytest.raises(SeqbenchError, match="Did you mean 'quickstart'"):
+        load_benchmark("quikstart")
+
+
+@pytest.mark.parametrize("name", benchmark_files())
+def test_the_built_in_files_load(name):
+    assert load_benchmark(name).description
+
+
+def test_a_file_saved_on_windows_reads_the_same(written):
+    plain = load_benchmark(written(HEAD + POP))
+    assert load_benchmark(written((HEAD + POP).replace("\n", "\r\n"), "utf-8-sig")) == plain
+
+
+SWEEP = HEAD + (
+    'models = [{ name = "pop" }, { name = "caser", dim = [8, 16], '
+    'rerank = { name = "mmr", relevance_weight = [0.5, 0.7] } }]'
+)
+
+
+def test_lists_of_values_give_an_entry_for_each_combination(written):
+    _, *swept = load_benchmark(written(SWEEP)).models
+    assert [(m.label, m.settings, m.rerank.settings["relevance_weight"]) for m in swept] == [
+        ("caser:dim=8:relevance_weight=0.5", {"dim": 8}, 0.5),
+        ("caser:dim=8:relevance_weight=0.7", {"dim": 8}, 0.7),
+        ("caser:dim=16:relevance_weight=0.5", {"dim": 16}, 0.5),
+        ("caser:dim=16:relevance_weight=0.7", {"dim": 16}, 0.7),
+    ]
+    assert {model.group for model in swept} == {"caser"}
+
+
+def test_narrowing_takes_labels_or_whole_sweeps(written):
+    whole = load_benchmark(written(SWEEP))
+    narrowed = whole.narrowed(datasets=["ml-1m"], models=["caser"], seeds=[7, 8])
+    assert [dataset.label for dataset in narrowed.datasets] == ["ml-1m"]
+    assert (labels(narrowed), narrowed.left_out) == (labels(whole)[1:], ("pop",))
+    assert narrowed.seeds == (7, 8)
+    assert labels(whole.narrowed(models=labels(whole)[1:2])) == labels(whole)[1:2]
+    assert whole.narrowed() == whole
+    with pytest.raises(SeqbenchError, match="Did you mean 'caser'"):
+        whole.narrowed(models=["casr"])
