@@ -215,6 +215,11 @@ class Benchmark(BenchmarkFile):
     folder: Path
     left_out: tuple[str, ...] = ()  # The labels of the file's models that `narrowed` dropped.
 
+    @property
+    def model_labels(self) -> set[str]:
+        """All that the file has, also if this run is narrowed."""
+        return {*self.left_out, *_labels(self.models)}
+
     def narrowed(
         self,
         datasets: Sequence[str] | None = None,
@@ -233,8 +238,7 @@ class Benchmark(BenchmarkFile):
             "models": (),
         }
         kept = tuple(m for m in self.models if not models or {m.label, m.group} & set(models))
-        left_out = {m.label for m in self.models} - {m.label for m in kept}
-        values["left_out"] = sorted(left_out.union(self.left_out))
+        values["left_out"] = sorted(self.model_labels - set(_labels(kept)))
         # Set apart from parsing, which would sweep a list-valued setting a second time.
         return self.parse(values, self.name).model_copy(update={"models": kept})
 

@@ -54,6 +54,13 @@ class Result:
         refs = self.output.recipe["refs"] | {"split": self.fingerprint}
         return keys.digest([self.cell.model_dump(), refs])
 
+    @property
+    def variant(self) -> str:
+        """Equal for the seeds of one model with the same code and settings on the same split."""
+        trained, reranked = self.sources.get("trained"), self.sources.get("reranked")
+        training = trained.recipe | {"seed": None} if trained else None
+        return keys.digest([self.fingerprint, training, reranked and reranked.recipe["reranker"]])
+
     def path(self, role: str, name: str) -> Path:
         return self.store.path(self.sources[role], name)
 

@@ -28,7 +28,7 @@ class Contender(BaseModel):
 
 def contender(benchmark: Benchmark, history: History, result: Result) -> Contender | None:
     """Among all current results on `result`'s split, so that a narrowed run meets the others."""
-    cell, labels = result.cell, {*benchmark.left_out, *(one.label for one in benchmark.models)}
+    cell, labels = result.cell, benchmark.model_labels
     field = [
         entry
         for entry in history.beside(cell, result.fingerprint)

@@ -17,6 +17,7 @@ class Entry(BaseModel):
     ref: str
     identity: str
     fingerprint: str
+    variant: str
     metrics: dict[str, dict[str, float]]
     recorded: datetime
 
@@ -47,6 +48,7 @@ class History:
                 ref=one.output.ref,
                 identity=one.identity,
                 fingerprint=one.fingerprint,
+                variant=one.variant,
                 metrics=one.metrics,
                 recorded=now,
             )
@@ -91,11 +93,7 @@ class History:
         if not earlier:
             return []
         last = max(earlier, key=lambda entry: (entry.moment, entry.recorded))
-        return [
-            entry
-            for entry in _latest(earlier)
-            if (entry.cell.as_of, entry.fingerprint) == (last.cell.as_of, last.fingerprint)
-        ]
+        return [entry for entry in _latest(earlier) if entry.cell.as_of == last.cell.as_of]
 
     def results(self, entries: Iterable[Entry]) -> list[Result]:
         """Those of the entries whose outputs the store still holds."""
@@ -103,5 +101,11 @@ class History:
         return [Result(self.store, output) for output in outputs if output]
 
 
-def _latest(entries: Iterable[Entry]) -> list[Entry]:
-    return list({entry.cell: entry for entry in entries}.values())
+def _latest(entries: Sequence[Entry]) -> list[Entry]:
+    """Each cell's last entry, unless the model has changed and run since with other seeds."""
+    variants = {(entry.cell.entrant, entry.cell.as_of): entry.variant for entry in entries}
+    return [
+        entry
+        for entry in {entry.cell: entry for entry in entries}.values()
+        if entry.variant == variants[entry.cell.entrant, entry.cell.as_of]
+    ]

@@ -20,7 +20,9 @@ def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:
     history = History(job.store, job.benchmark.name)
     own = [Result(job.store, output) for output in results]
     history.record(own)
-    ranked = own if any("trained" in one.sources for one in own) else _with_rivals(history, own)
+    ranked = (
+        own if any("trained" in one.sources for one in own) else _with_rivals(job, history, own)
+    )
 
     splits = comparable(ranked)
     contenders = [contender(job.benchmark, history, group[0]) for group in splits]
@@ -62,12 +64,13 @@ def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:
     return job.cached("summarise", recipe, build, libraries=["altair", "vl-convert-python"])
 
 
-def _with_rivals(history: History, scored: Sequence[Result]) -> list[Result]:
+def _with_rivals(job: Job, history: History, scored: Sequence[Result]) -> list[Result]:
     """Another tool's lists are ranked beside all that the benchmark has for the same split."""
     return [
         result
         for group in comparable(scored)
         for result in history.results(history.beside(group[0].cell, group[0].fingerprint))
+        if result.cell.model in job.benchmark.model_labels or "trained" not in result.sources
     ]
 
 

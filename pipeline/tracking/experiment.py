@@ -51,6 +51,8 @@ class Experiment:
             texts = {tag: str(value) for tag, value in tags.items() if value is not None}
             texts |= {KEY: key, SUPERSEDED: "false"}
             found = [self.client.create_run(self.id, tags=texts, run_name=name)]
+        # A new store has no claims, and must not prefer a run that lost an earlier race.
+        found.sort(key=lambda run: run.info.lifecycle_stage != "active")
         runs = {run.info.run_id: run for run in found}
         winner = self.claim(f"{key}/run", next(iter(runs)))
         while winner not in runs:

@@ -28,14 +28,12 @@ def differences(samples):
 def test_equal_models_are_called_different_about_one_time_in_twenty_at_most(models, seeds, luck):
     rng = np.random.default_rng(0)
     alarms = [any(differences(contest(rng, [0] * models, seeds, luck))) for _ in range(ROUNDS)]
-    print(models, np.mean(alarms))
     assert 0.01 < np.mean(alarms) < 0.065
 
 
 def test_a_planted_gap_is_found():
     rng = np.random.default_rng(1)
     found = [all(differences(contest(rng, [0.12, 0, 0, 0]))) for _ in range(200)]
-    print(np.mean(found))
     assert np.mean(found) > 0.9
 
 

@@ -40,7 +40,7 @@ def test_a_model_keeps_it_while_left_out_but_not_once_removed(champion_after):
 
 @pytest.mark.usefixtures("mlflow_client")
 def test_the_contender_is_chosen_on_validation(tmp_path):
-    # Each user walks on in the validation part, then takes the item that a third of them began with.
+    # Users walk on in the validation part, then most take the item that the others began with.
     rows = []
     for user in range(60):
         walk = [f"i{(user + step) % 60}" for step in range(8)]
