@@ -41,7 +41,7 @@ def run_without(actions, path, as_of=None, models=None, task_url=None):
 
 def scored(path, **options):
     results = run_without(("audit", "summarise", "gate", *TO_MLFLOW), path, **options)
-    assert not results.failures
+    assert not results.failures, results.failures
     return results
 
 

@@ -19,7 +19,8 @@ class Sample:
     mean: float
     users: Array  # Distinct and sorted.
     pulls: Array  # How far each user's queries, taken together, move the mean.
-    seed_variance: float  # Of the mean, from the luck of training. 0 with one seed.
+    # For each model with several seeds: what they add to the variance, and degrees of freedom.
+    luck: tuple[tuple[float, int], ...]
 
     @classmethod
     def of(cls, users: Array, values: Array) -> Self:
@@ -28,8 +29,9 @@ class Sample:
         by_query, by_seed = values.mean(0), values.mean(1)
         mean = float(by_query.mean())
         pulls = np.bincount(owners, by_query - mean) / len(by_query)
-        seed_variance = by_seed.var(ddof=1) / len(by_seed) if len(by_seed) > 1 else 0.0
-        return cls(mean, distinct, pulls, float(seed_variance))
+        seeds = len(by_seed)
+        luck = ((float(by_seed.var(ddof=1)) / seeds, seeds - 1),) if seeds > 1 else ()
+        return cls(mean, distinct, pulls, luck)
 
     def minus(self, other: "Sample") -> "Sample":
         """The difference, paired by user. A user whom only one side has is not paired."""
@@ -38,14 +40,17 @@ class Sample:
         else:
             users, owners = np.unique(np.append(self.users, other.users), return_inverse=True)
             pulls = np.bincount(owners, np.append(self.pulls, -other.pulls))
-        seed_variance = self.seed_variance + other.seed_variance
-        return Sample(self.mean - other.mean, users, pulls, seed_variance)
+        return Sample(self.mean - other.mean, users, pulls, self.luck + other.luck)
 
-    @property
-    def standard_error(self) -> float:
-        """Clustered by user. It needs two users or more."""
+    def uncertainty(self) -> tuple[float, float]:
+        """The standard error and its degrees of freedom (Welch's). It needs two users or more."""
         count = len(self.users)
-        return float(np.sqrt(self.pulls @ self.pulls * count / (count - 1) + self.seed_variance))
+        by_user = float(self.pulls @ self.pulls) * count / (count - 1)
+        parts = [(by_user, count - 1), *self.luck]
+        total = sum(variance for variance, _ in parts)
+        if not total:
+            return 0.0, count - 1
+        return total**0.5, 1 / sum((variance / total) ** 2 / degrees for variance, degrees in parts)
 
     @property
     def margin(self) -> float | None:
@@ -54,7 +59,8 @@ class Sample:
 
         if len(self.users) < 2:
             return None
-        return float(stdtrit(len(self.users) - 1, 1 - LEVEL / 2)) * self.standard_error
+        error, degrees = self.uncertainty()
+        return float(stdtrit(degrees, 1 - LEVEL / 2)) * error
 
     @property
     def p_value(self) -> float:
@@ -63,8 +69,8 @@ class Sample:
 
         if len(self.users) < 2 or self.mean == 0:
             return 1.0
-        error = self.standard_error
-        return float(2 * stdtr(len(self.users) - 1, -abs(self.mean) / error)) if error else 0.0
+        error, degrees = self.uncertainty()
+        return float(2 * stdtr(degrees, -abs(self.mean) / error)) if error else 0.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

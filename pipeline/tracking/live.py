@@ -23,11 +23,11 @@ def live_curve(
 ) -> Iterator[Callable[[Curve], None]]:
     """Yields a function to call with the curve so far. What it misses, publishing makes up for."""
     # Importing MLflow and creating its tables would otherwise count as the model's training time.
-    import pipeline.tracking.runs  # noqa: F401
-    from pipeline.tracking.connection import connect
+    with suppress(Exception):
+        import pipeline.tracking.runs  # noqa: F401
+        from pipeline.tracking.connection import connect
 
-    if sqlite_file(tracking_uri(job.settings)):
-        with suppress(Exception):
+        if sqlite_file(tracking_uri(job.settings)):
             connect(job.settings)
     cell = Cell(benchmark=job.benchmark.name, seed=seed, as_of=job.date, **labels)
     mirror = _Mirror(job, cell, fingerprint, training)

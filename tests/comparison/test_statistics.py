@@ -24,7 +24,7 @@ def differences(samples):
     return [p < LEVEL for p in against_first(ranked)]
 
 
-@pytest.mark.parametrize(("models", "seeds", "luck"), [(2, 1, 0), (8, 1, 0), (4, 3, 0.02)])
+@pytest.mark.parametrize(("models", "seeds", "luck"), [(2, 1, 0), (8, 1, 0), (4, 3, 0.06)])
 def test_equal_models_are_called_different_about_one_time_in_twenty_at_most(models, seeds, luck):
     rng = np.random.default_rng(0)
     alarms = [any(differences(contest(rng, [0] * models, seeds, luck))) for _ in range(ROUNDS)]
@@ -65,7 +65,7 @@ def test_users_on_one_side_only_count_as_independent():
 
 def test_seeds_that_disagree_widen_the_interval():
     sample = Sample.of(np.arange(4), np.array([[0.2] * 4, [0.4] * 4]))
-    assert (sample.mean, sample.standard_error) == pytest.approx((0.3, 0.1))
+    assert (sample.mean, *sample.uncertainty()) == pytest.approx((0.3, 0.1, 1))
 
 
 def test_nothing_is_concluded_from_identical_models_or_a_single_user():
