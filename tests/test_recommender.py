@@ -14,7 +14,7 @@ from pipeline import api
 from pipeline.errors import SeqbenchError
 from pipeline.split_files import SplitFiles
 from pipeline.tracking.models import save_model
-from tests.examples import walks
+from tests.examples import walks, write_benchmark
 from tests.verdicts import CASER, LAST_EVENT, MARKOV, POP, scored, with_genres
 from tests.verdicts import without_charts as without_charts
 
@@ -33,14 +33,13 @@ OWN = """
 
 
 def uneven_walks():
-    """With gaps from seconds to days, and some items that appear only at the very end."""
+    """With gaps from seconds to days, and a user and an item that appear only at the end."""
     rng, rows, now = random.Random(0), [], {}
     for user, item, time in walks(length=24, items=40):
         now[user] = now.get(user, time) + rng.choice([1, 600, 90_000])
         rows.append((user, item, now[user]))
-    return [*rows, ("late", "i1", 1_800_000_000), ("late", "new", 1_800_000_001)] + [
-        ("late", f"i{item}", 1_800_000_000 + item) for item in (2, 3)
-    ]
+    late = ("i1", "new", "i2", "i3")
+    return rows + [("late", item, 1_800_000_000 + step) for step, item in enumerate(late)]
 
 
 def questions_and_answers(results):
@@ -95,7 +94,7 @@ def test_a_new_process_loads_the_champion_without_the_users_files(tmp_path, home
     (project / "parts").mkdir(parents=True)
     (project / "mine.py").write_text(dedent(OWN))
     (project / "parts" / "reach.py").write_text("REACH = 1\n")
-    results = api.run(with_genres(project, models=[POP, 'name = "mine.py:Ahead"']), models=None)
+    results = api.run(with_genres(project, models=[POP, 'name = "mine.py:Ahead"']))
     assert not results.failures
     questions, answers = questions_and_answers(scored(project / "shop.toml", models=["Ahead"]))
     shutil.rmtree(project)
@@ -113,7 +112,7 @@ def test_a_new_process_loads_the_champion_without_the_users_files(tmp_path, home
 
 def test_it_copes_with_unknown_ids_and_names_the_fault_in_bad_input(tmp_path):
     rows = [(user[1:], item[1:], time) for user, item, time in walks()]
-    results = scored(with_genres(tmp_path, rows, protocol=LAST_EVENT, models=[CASER]))
+    results = scored(write_benchmark(tmp_path, rows, protocol=LAST_EVENT, models=[CASER]))
     model = loaded(results, tmp_path)
 
     def lists(*histories, **params):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from pipeline.scoring_lists import score
 
 from pipeline import api
 from pipeline.errors import UnavailableError
@@ -163,8 +164,6 @@ def test_trials_are_child_runs_once_for_all_seeds(tmp_path, mlflow_client):
 
 
 def test_another_tools_lists_are_published_and_ranked(tmp_path, mlflow_client):
-    from pipeline.scoring_lists import score
-
     path = write_benchmark(tmp_path, models=[POP])
     api.run(path)
     theirs = scored(write_benchmark(tmp_path, models=[MARKOV])).lists().collect()
