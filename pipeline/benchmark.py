@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -34,7 +35,8 @@ MAX_SWEEP = 200
 
 def _check_label(label: str) -> str:
     # Datasets' and protocols' labels become the names of folders and files.
-    if not re.fullmatch(r"\w[\w .+:=-]{0,119}", label) or ".." in label:
+    composed = unicodedata.normalize("NFC", label)  # A separate accent is not a letter.
+    if not re.fullmatch(r"\w[\w .+:=-]{0,119}", composed) or ".." in label:
         raise ValueError(
             f"'{label}' cannot be a label: use up to 120 letters, digits, spaces and _ . + : = -, "
             "starting with a letter or digit"
@@ -50,6 +52,13 @@ def _check_model_label(label: str) -> str:
             "no space at either end and none of = + - @ at the start"
         )
     return label
+
+
+def _not_empty(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    # Not min_length, which also complains when the only value has an error of its own.
+    if not values:
+        raise ValueError("give at least one")
+    return values
 
 
 Label = Annotated[str, AfterValidator(_check_label)]
@@ -74,9 +83,11 @@ class Entry(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _label_by_name(cls, values: Any) -> Any:
-        if isinstance(values, dict) and isinstance(values.get("name"), str):
-            return {"label": values["name"].rpartition(":")[2]} | values
-        return values
+        if not isinstance(values, dict):
+            return values
+        if not isinstance(values.get("name"), str):
+            raise ValueError(f'a {cls.family} needs a name, written as name = "..."')
+        return {"label": values["name"].rpartition(":")[2]} | values
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -179,10 +190,10 @@ class Gate(Config):
 
 class BenchmarkFile(Scheduling):
     description: str = ""
-    seeds: Annotated[tuple[Seed, ...], Field(min_length=1)] = (0,)
+    seeds: Annotated[tuple[Seed, ...], AfterValidator(_not_empty)] = (0,)
     metrics: tuple[str, ...] = ()
-    datasets: Annotated[tuple[DatasetEntry, ...], Field(min_length=1)]
-    protocols: Annotated[tuple[ProtocolEntry, ...], Field(min_length=1)]
+    datasets: Annotated[tuple[DatasetEntry, ...], AfterValidator(_not_empty)]
+    protocols: Annotated[tuple[ProtocolEntry, ...], AfterValidator(_not_empty)]
     models: Annotated[
         tuple[ModelEntry, ...],
         AfterValidator(lambda models: tuple(one for model in models for one in model.swept())),

@@ -36,7 +36,7 @@ def labels(benchmark):
         (HEAD + 'models = [{ name = "pop", datasets = ["ml1m"] }]', "Did you mean 'ml-1m'"),
         (HEAD + 'models = [{ name = "pop" }, { name = "pop" }]', "label 'pop' is used 2 times"),
         (HEAD + POP + "seeds = [1, 1]", "seed '1' is used 2 times"),
-        (HEAD + POP + "seeds = []", "seeds"),
+        (HEAD + POP + "seeds = []", "seeds: give at least one"),
         (HEAD + 'models = [{ name = "caser", dim = [] }]', "sweeps 0 settings"),
         (HEAD + f'models = [{{ name = "caser", dim = {[*range(201)]} }}]', "sweeps 201 settings"),
         (HEAD + 'models = [{ name = "pop", label = "=1+1" }]', "cannot be a label"),
@@ -57,6 +57,16 @@ def test_a_bad_file_is_refused_before_any_work(written, home, text, message):
         api.run(written(text))
     assert message in str(refusal.value)
     assert not any(path.is_file() for path in home.rglob("*"))
+
+
+def test_one_fault_gives_one_message(written):
+    with pytest.raises(SeqbenchError, match=r"^[^\n]*a dataset needs a name[^\n]*$"):
+        load_benchmark(written('datasets = [{ path = "events.csv" }]\n' + PROTOCOLS))
+
+
+def test_a_label_may_have_separate_accents(written):
+    text = 'datasets = [{ name = "ml-1m", label = "cine\u0301ma" }]\n' + PROTOCOLS
+    assert load_benchmark(written(text)).datasets[0].label == "cine\u0301ma"
 
 
 def test_an_unknown_benchmark_names_the_nearest():

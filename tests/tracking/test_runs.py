@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from pipeline.scoring_lists import score
 
 from pipeline import api
 from pipeline.errors import UnavailableError
+from pipeline.scoring_lists import score
 from pipeline.steps.publish import publish
 from tests.examples import DAY, START, figure, walks, write_benchmark
 from tests.verdicts import CASER, MARKOV, POP, run_without, runs, scored, with_genres
