@@ -15,6 +15,8 @@ from pipeline.reading import Dialect
 from pipeline.run_results import RunResults
 from pipeline.runner import walk
 
+_OUTPUTS = ("lists.parquet", "results.csv")
+
 
 class _Name(Config):
     name: ModelLabel
@@ -39,11 +41,14 @@ def score(
         raise SeqbenchError(f"'{name}' is one of {chosen.name}'s own models; choose another name")
     check_metrics(chosen)
     job = Job(chosen, parse_moment(as_of) if as_of else None)
+    path = Path(lists).expanduser()
     if out:
+        if path.resolve() in [Path(out, file).resolve() for file in _OUTPUTS]:
+            raise SeqbenchError(f"--out would overwrite {path}; choose another folder")
         Path(out).mkdir(parents=True, exist_ok=True)
     with job.store.scratch() as scratch:
         dialect = Dialect.parse({"encoding": encoding}, "score")
-        given = Lists.read(Path(lists).expanduser(), dialect, scratch)
+        given = Lists.read(path, dialect, scratch)
         steps = _plan(chosen, _one_model(given, model), name)
         results = RunResults(job, steps, walk(job, steps))
     if out:

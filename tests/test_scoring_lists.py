@@ -172,6 +172,13 @@ def test_a_models_own_lists_tie_with_it_on_one_leaderboard_and_reach_mlflow(
     assert run.data.metrics["test/ndcg_at_10"] == tool["ndcg_at_10"] > 0
 
 
+def test_the_lists_are_never_overwritten_by_the_results(tmp_path):
+    lists = put(tmp_path, "lists.parquet", "theirs")
+    with pytest.raises(SeqbenchError, match="would overwrite"):
+        score(write_benchmark(tmp_path), lists, "tool", out=tmp_path)
+    assert lists.read_text() == "theirs"
+
+
 def test_the_command_names_a_file_that_is_missing(tmp_path):
     done = seqbench("score", write_benchmark(tmp_path), "--lists", "gone.csv", "--name", "tool")
     assert (done.returncode, done.stderr) == (1, "error: there is no file gone.csv\n")

@@ -50,7 +50,7 @@ def read_delimited(
 ) -> Table | None:
     text = chunks(path, name, dialect.encoding)
     top = next(text, "").split("\n")
-    if not any(map(str.strip, top)):
+    if not any(map(str.strip, top)) and next(text, None) is None:
         return None
     layout = _find_layout(top[:MAX_TITLE_LINES], name, dialect, wanted)
     places = places_in(layout.header, wanted, name)
@@ -72,7 +72,7 @@ def read_delimited(
             wanted=[f"c{place}" for place in places.values()],
             max_line_bytes=4 * MAX_LINE,
         )
-    except duckdb.InvalidInputException as error:
+    except (duckdb.InvalidInputException, duckdb.BinderException) as error:
         _raise_first_fault(body, name, layout)
         raise SeqbenchError(f"{name} cannot be read: {str(error).splitlines()[0]}") from None
 

@@ -55,8 +55,10 @@ def places_in(header: Sequence[str], wanted: Mapping[str, Wanted], file: str) ->
     for role, column in wanted.items():
         if column.required and places[role] is None:
             titles = ", ".join(shown(title) for title in header[:30])
+            headless = not any(letter.isalpha() for title in header for letter in title)
+            hint = ". If it has no header, give the columns by place, or set `format`" * headless
             raise SeqbenchError(
-                f"{file} has no column {shown(column.names[0])}; its columns are {titles}"
+                f"{file} has no column {shown(column.names[0])}; its columns are {titles}{hint}"
             )
     return {role: place for role, place in places.items() if place is not None}
 

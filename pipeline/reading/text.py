@@ -83,5 +83,6 @@ def _require_text(chunk: str, name: str, encoding: str, lines_before: int) -> No
 def _not_text(place: str, problem: str) -> SeqbenchError:
     return SeqbenchError(
         f"{place}: {problem} text. Save it as UTF-8, or set `encoding`, such as "
-        '"cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text)'
+        '"cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text). Parquet and gzip files '
+        "must end in .parquet and .gz"
     )

@@ -32,6 +32,13 @@ def test_a_filter_that_keeps_nothing_shows_what_the_column_holds(tmp_path):
         events(tmp_path, ACTIONS, where={"kind": "x' OR '1'='1"})
 
 
+@pytest.mark.parametrize("time", ["1700000000", "2023-11-14 22:13:20"])
+def test_a_file_of_a_folder_may_have_no_row_that_is_kept(tmp_path, time):
+    put(tmp_path, "in/1.csv", f"user,item,time,kind\nu,a,{time},view\n")
+    put(tmp_path, "in/2.csv", f"user,item,time,kind\nu,b,{time},buy\n")
+    assert load(tmp_path, "in", where={"kind": "buy"})[0] == [("u", "b", 17 * 10**17)]
+
+
 def test_a_range_drops_no_row_for_lack_of_a_number(tmp_path):
     with pytest.raises(SeqbenchError, match="line 3, column 'stars': the cell is empty"):
         events(tmp_path, ACTIONS, where={"stars": {"min": 4}})
@@ -52,6 +59,7 @@ def test_rows_without_times_keep_their_order(tmp_path):
         ({"time_format": "%Y-%m-%d %H"}, "cannot be used"),
         ({"columns": {"user": "a", "item": "a"}}, "different columns"),
         ({"columns": {"user": 1}}, "every column by its place"),
+        ({"separator": ",", "quote": ","}, "QUOTE must not appear"),
         ({"format": "pairs", "where": {"a": 1}}, "has no columns"),
     ],
 )
