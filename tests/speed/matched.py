@@ -1,6 +1,7 @@
-"""Our settings, and our log, for the work that a peer does in one epoch."""
+"""Pairs of settings, ours and a peer's, that ask for the same work."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +17,51 @@ CASER_AUTHORS = {
 }
 SASREC = {"dim": 64, "layers": 2, "heads": 2, "max_length": 200, "dropout": 0.1}
 SASREC_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Match:
+    name: str
+    settings: dict
+    peer: str
+    peer_model: str
+    peer_settings: dict
+
+
+_RECBOLE = {"dim": 64, "batch_size": 2048, "loss": "softmax"}
+_RECBOLE_CASER = {"window": 5, "targets": 1, "horizontal_filters": 8, "dropout": 0.4}
+_RECBOLE_GRU = {"MAX_ITEM_LIST_LENGTH": 9, "hidden_size": 64}
+_RECTOOLS = {
+    "n_factors": SASREC["dim"],
+    "n_blocks": SASREC["layers"],
+    "n_heads": SASREC["heads"],
+    "session_max_len": SASREC["max_length"],
+    "dropout_rate": SASREC["dropout"],
+    "batch_size": SASREC_ROWS,
+}
+_REPLAY = {
+    "embedding_dim": SASREC["dim"],
+    "hidden_dim": 2 * SASREC["dim"],
+    "num_blocks": SASREC["layers"],
+    "num_heads": SASREC["heads"],
+    "max_sequence_length": SASREC["max_length"],
+    "dropout": SASREC["dropout"],
+    "batch_size": SASREC_ROWS,
+}
+MATCHES = (
+    Match("caser", _RECBOLE | _RECBOLE_CASER, "recbole", "Caser", {"MAX_ITEM_LIST_LENGTH": 5}),
+    Match("gru4rec", _RECBOLE | {"max_length": 9}, "recbole", "GRU4Rec", _RECBOLE_GRU),
+    Match("narm", _RECBOLE | {"window": 9}, "recbole", "NARM", _RECBOLE_GRU),
+    Match("sasrec", SASREC, "rectools", "SASRecModel", _RECTOOLS),
+    Match("sasrec", SASREC, "replay", "SasRec", _REPLAY),
+)
+DIFFERENCES = """\
+- RecBole: its defaults, but for the length and a hidden size of 64. Its GRU4Rec reads 9 events \
+anew for each target; ours takes all 9 targets of a piece in one pass, from 1 to 9 events each. \
+Our Caser leaves out the 4 targets a user that have no full window.
+- SASRec: all train on each user's last 200 targets, in about as many steps. RecTools' \
+feed-forward layer is 64 wide; ours and RePlay's are 128. Ours drops no attention weights.
+- Peers compute in float32, their default; ours in bfloat16 where the hardware has it."""
 
 
 def sasrec_work(log):

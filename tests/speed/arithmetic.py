@@ -1,0 +1,37 @@
+"""Counts matrix arithmetic, and measures how fast this machine can do it."""
+
+import time
+
+import torch
+from torch.utils import flop_counter
+
+_SIDE, _PRODUCTS = 1536, 12
+_aten = torch.ops.aten
+
+
+def _attention(query, key, value, *args, **kwargs):
+    return flop_counter.sdpa_flop_count(query, key, value)
+
+
+def _attention_backward(gradient, query, key, value, *args, **kwargs):
+    return flop_counter.sdpa_backward_flop_count(gradient, query, key, value)
+
+
+def counter():
+    """torch's counter, taught the CPU's fused attention, which it would pass over."""
+    missing = {
+        _aten._scaled_dot_product_flash_attention_for_cpu: _attention,
+        _aten._scaled_dot_product_flash_attention_for_cpu_backward: _attention_backward,
+    }
+    return flop_counter.FlopCounterMode(display=False, custom_mapping=missing)
+
+
+def peak_gflops(dtype, device):
+    """The fastest of a few large products."""
+    left, right, product = torch.randn(3, _SIDE, _SIDE, device=device).to(dtype)
+    seconds = []
+    for _ in range(_PRODUCTS):
+        started = time.perf_counter()
+        torch.mm(left, right, out=product)[0, 0].item()
+        seconds.append(time.perf_counter() - started)
+    return 2 * _SIDE**3 / min(seconds) / 1e9

@@ -1,0 +1,27 @@
+"""The benchmark files that the suites run, and the figures that they leave."""
+
+import csv
+import json
+
+
+def _table(kind, keys):
+    return f"[[{kind}]]\n" + "".join(f"{key} = {json.dumps(one)}\n" for key, one in keys.items())
+
+
+def write_benchmark(folder, dataset, protocol, models=({"name": "pop"},), **dataset_keys):
+    tables = [
+        _table("datasets", {"name": dataset} | dataset_keys),
+        _table("protocols", {"name": protocol}),
+        *(_table("models", model) for model in models),
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{dataset}-{protocol}.toml"
+    path.write_text("\n".join(tables))
+    return path
+
+
+def read_figures(out):
+    """The test part of results.csv, by model and metric."""
+    with (out / "results.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["part"] == "test"]
+    return {(row["model"], row["metric"]): float(row["value"]) for row in rows}

@@ -1,0 +1,34 @@
+"""Seeded logs of any size, written in pieces: a few users and items have most of the events."""
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+EVENTS_A_USER = 50
+_ROWS_AT_ONCE = 1_000_000
+_FIRST_SECOND, _SPAN_SECONDS = 1_700_000_000, 365 * 86_400
+_SCHEMA = pa.schema({"user": pa.string(), "item": pa.string(), "time": pa.timestamp("ms", "UTC")})
+
+
+def _skewed_ids(rng, rows, count, power):
+    """The first x of the ids get x ** (1 / power) of the rows."""
+    return pa.array((rng.random(rows) ** power * count).astype(np.int64)).cast(pa.string())
+
+
+def generated_log(folder, events, items, seed=0):
+    """A Parquet file in order of time, as a shop would log it. Made once and then kept."""
+    path = folder / f"{events}-events-{items}-items-seed-{seed}.parquet"
+    if path.exists():
+        return path
+    folder.mkdir(parents=True, exist_ok=True)
+    rng, partial = np.random.default_rng(seed), path.with_suffix(".partial")
+    with parquet.ParquetWriter(partial, _SCHEMA) as writer:
+        for first in range(0, events, _ROWS_AT_ONCE):
+            rows = np.arange(first, min(first + _ROWS_AT_ONCE, events))
+            columns = [
+                _skewed_ids(rng, len(rows), max(events // EVENTS_A_USER, 1), power=2),
+                _skewed_ids(rng, len(rows), items, power=3),
+                (_FIRST_SECOND + rows * _SPAN_SECONDS // events) * 1000,
+            ]
+            writer.write_table(pa.table(columns, schema=_SCHEMA))
+    return partial.replace(path)

@@ -1,0 +1,42 @@
+"""From the raw file to a stated quality, on a new SEQBENCH_HOME."""
+
+from pathlib import Path
+
+from tests.speed.files import read_figures
+from tests.speed.processes import seqbench
+from tests.speed.report import at_least
+
+# The benchmark file, its test metric and target, the option that times its rival, and the ratio.
+RACES = (
+    ("caser-to-quality", "map", 0.17, "authors_to_quality", 10),
+    ("time-to-quality", "ndcg_at_10", 0.18, "rectools_epoch", 1),
+)
+
+
+def run(report, options):
+    add = report.table(
+        f"Raw file to quality on {options.dataset}",
+        [
+            *("Benchmark", "Metric", "Test", "Quality goal", "Scored after s", "Command s"),
+            *("Peak MB", "Rival", "Rival s", "Times faster", "Goal"),
+        ],
+        "The ratio is for the whole command, with start-up, MLflow and the report.",
+    )
+    runs = {}
+    for name, metric, target, rival, goal in RACES:
+        home, benchmark = options.scratch / name, options.scratch / f"{name}.toml"
+        text = Path(__file__).with_name(benchmark.name).read_text()
+        benchmark.write_text(text.replace('"ml-1m"', f'"{options.dataset}"'))
+        done = runs[name] = seqbench(home, "run", benchmark, "--out", home / "out")
+        (value,) = (v for key, v in read_figures(home / "out").items() if key[1] == metric)
+        (scored,) = (cost.ended for title, cost in done.steps.items() if title.startswith("score"))
+        row = [name, metric, f"{value:.4f}", at_least(value, target), scored, done.seconds]
+        row += [done.peak_mb, f"--{rival.replace('_', '-')}"]
+        if theirs := getattr(options, rival):
+            ratio = theirs / done.seconds
+            row += [theirs, ratio, at_least(ratio, goal) if value >= target else "quality MISSED"]
+        add(*row)
+    add = report.table("Steps", ["Benchmark", "Step", "Seconds", "Peak MB"])
+    for name, done in runs.items():
+        for title, cost in done.steps.items():
+            add(name, title.split()[0], cost.seconds, cost.peak_mb)

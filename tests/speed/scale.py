@@ -1,0 +1,102 @@
+"""Generated logs at full size and at a tenth of it: a split, a model, and every step of a run."""
+
+from tests.speed.files import write_benchmark
+from tests.speed.generator import generated_log
+from tests.speed.processes import call, seqbench
+from tests.speed.report import at_most
+
+PARTS = ("split", "model", "steps")
+SECONDS_EACH = 20
+MOST_GROWTH, MOST_MB, MOST_SPLIT_SECONDS = 12, 8000, 300
+# Every user is ranked in a whole run, so its catalogue is small.
+RUN_ITEMS = 2000
+# Steps print their time to a tenth of a second, so a ratio to less than this says little.
+LEAST_SECONDS = 0.3
+
+
+def run(report, options):
+    for part in options.parts:
+        {"split": _split, "model": _model, "steps": _steps}[part](report, options)
+
+
+def _benchmark(options, part, events, items, **keys):
+    home = options.scratch / f"{part}-{events}"
+    path = str(generated_log(options.cache / "logs", events, items))
+    models = [{"name": "markov"}]
+    return home, write_benchmark(home, "generated", "leave-one-out", models, path=path, **keys)
+
+
+def _growth(small, large):
+    if small < LEAST_SECONDS:
+        return None, "too quick to compare"
+    return large / small, at_most(large / small, MOST_GROWTH)
+
+
+def _step_table(report, title, small, large):
+    columns = ["Step", "A tenth s", "A tenth peak MB", "Full s", "Full peak MB", "Growth", "Goal"]
+    add = report.table(title, columns)
+    pairs = {name.split()[0]: (cost, large.steps[name]) for name, cost in small.steps.items()}
+    for name, (less, more) in (pairs | {"whole process": (small, large)}).items():
+        costs = less.seconds, less.peak_mb, more.seconds, more.peak_mb
+        add(name, *costs, *_growth(less.seconds, more.seconds))
+
+
+def _split(report, options):
+    add = report.table(
+        "Raw file to filtered split",
+        ["Events", "Events kept", "Users", "Items", "Seconds", "Peak MB", "Time", "Memory"],
+    )
+    runs = []
+    for events in (options.split_events // 10, options.split_events):
+        home, benchmark = _benchmark(options, "split", events, options.items)
+        done = call("splitting.time_split", home, benchmark=benchmark)
+        kept = (done.result[key] for key in ("events", "users", "items"))
+        goals = (
+            at_most(done.seconds, MOST_SPLIT_SECONDS, " s"),
+            at_most(done.peak_mb, MOST_MB, " MB"),
+        )
+        add(events, *kept, done.seconds, done.peak_mb, *goals)
+        runs.append(done)
+    _step_table(report, f"Steps of the split of {options.split_events:,} events", *runs)
+
+
+def _model(report, options):
+    add = report.table(
+        "sasrec with a sampled softmax",
+        ["Events", "Items", "Epoch s", "Steps", "Timed", "Users", "Scoring s", "Peak MB", "Goal"],
+        "One process loads the split, trains and scores. No item is filtered out.",
+    )
+    found = []
+    for share in (10, 1):
+        events = options.events // share
+        home, benchmark = _benchmark(options, "model", events, options.items, min_item_events=1)
+        call("splitting.time_split", home, benchmark=benchmark)
+        done = call(
+            "ours.time_model",
+            home,
+            benchmark=benchmark,
+            name="sasrec",
+            settings={"loss": "sampled-softmax"},
+            budget=options.seconds or SECONDS_EACH,
+            queries=options.users // share,
+        )
+        found.append(done.result)
+        keys = ("items", "seconds", "steps", "timed", "queries", "score_seconds")
+        goal = at_most(done.peak_mb, MOST_MB, " MB")
+        add(events, *(done.result[key] for key in keys), done.peak_mb, goal)
+    add = report.table(
+        "Growth of sasrec's costs",
+        ["Work", "Growth", "Goal"],
+        "The larger log also meets more of the items, and each score is taken over all of them.",
+    )
+    for work, key in (("epoch", "seconds"), ("scoring", "score_seconds")):
+        add(work, *_growth(*(figures[key] for figures in found)))
+
+
+def _steps(report, options):
+    runs = []
+    for events in (options.events // 10, options.events):
+        home, benchmark = _benchmark(options, "steps", events, RUN_ITEMS)
+        runs.append(seqbench(home, "run", benchmark))
+    title = f"Steps of a run of markov on {options.events:,} events and {RUN_ITEMS:,} items"
+    _step_table(report, title, *runs)

@@ -1,0 +1,40 @@
+"""From raw file to split, in a process that needs no torch."""
+
+import time
+
+import duckdb  # noqa: F401  Loaded before the clock starts, as a peer's libraries are.
+import polars as pl
+
+from pipeline.benchmark import load_benchmark
+from pipeline.errors import SeqbenchError
+from pipeline.job import Job
+from pipeline.plan import plan_splits
+from pipeline.runner import walk
+from pipeline.split_files import SplitFiles
+
+
+def split_files(benchmark):
+    """Makes the benchmark's one split, unless it is cached."""
+    job = Job(load_benchmark(benchmark))
+    steps = plan_splits(job.benchmark)
+    done = walk(job, steps)
+    if done.failures:
+        raise SeqbenchError("\n".join(done.failures.values()))
+    (step,) = steps.ids("split")
+    return SplitFiles(job.store, job.store.get(done.refs[step]))
+
+
+def time_split(benchmark, load=False):
+    """With `load`, up to the arrays and queries that a model trains on."""
+    started = time.perf_counter()
+    files = split_files(benchmark)
+    if load:
+        files.require_queries()
+    return {"seconds": time.perf_counter() - started} | files.output.info["after"]
+
+
+def write_events(benchmark, out):
+    """The split for a peer. A position stands for the time, so that it breaks ties as we do."""
+    events = split_files(benchmark).export()
+    position = pl.int_range(pl.len()).over("user")
+    events.select("user", "item", "part", position=position).write_csv(out)
