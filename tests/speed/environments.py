@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from tests.speed.processes import MeasurementError
 
+# WarpRec 2.2 is left out: like RecBole's, its SASRec encodes a whole sequence for each target.
 PEERS = {
     # It uses names that numpy 2 removed, and assigns through views, which pandas 3 ignores.
     "recbole": ["recbole==1.2.1", "numpy<2", "pandas<3"],

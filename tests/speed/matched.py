@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from pipeline.split import Log, offsets_of, ragged_range
+from pipeline.training.batches import padded_width
 
 CASER_AUTHORS = {
     "dim": 50,
@@ -72,4 +74,5 @@ def sasrec_work(log):
     lengths = np.diff(log.offsets).clip(max=SASREC["max_length"] + 1)
     kept = ragged_range(log.offsets[1:] - lengths, lengths)
     latest = Log(log.items[kept], log.gaps[kept], offsets_of(lengths))
-    return latest, math.ceil(len(kept) / math.ceil(len(lengths) / SASREC_ROWS))
+    widths = padded_width(torch.tensor(lengths - 1)).clamp(max=SASREC["max_length"])
+    return latest, math.ceil(widths.sum().item() / math.ceil(len(lengths) / SASREC_ROWS))

@@ -111,7 +111,7 @@ class Race:
             f"Test quality after {epochs} epochs, all scored by seqbench",
             ["Model", "Tool", *METRICS, "Training s"],
             "Each tool keeps its own learning rate. Peers give their last epoch. Ours gives the "
-            "best on validation, its time includes validating, and its sasrec trains on all events.",
+            "best on validation, its time includes that, and its sasrec trains on all events.",
         )
         ours = {m.name: {"name": m.name, "epochs": epochs} | m.settings for m in self.matches}
         benchmark = write_benchmark(

@@ -40,7 +40,7 @@ def run(report, options):
     add = report.table(
         "Steps of quickstart",
         ["Step", *(f"{way} {unit}" for way in ways for unit in ("s", "peak MB"))],
-        "Times are those that the run prints, and include the imports that a step is first to need.",
+        "Times are those that the run prints, with the imports that a step is first to need.",
     )
     for title in first["CLI"].steps:
         costs = (done.steps.get(title) for done in first.values())
