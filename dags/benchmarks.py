@@ -1,7 +1,7 @@
 """An Airflow DAG for each benchmark file, with a task for each step of its plan."""
 
 from contextlib import nullcontext
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -15,9 +15,9 @@ from airflow.sdk import (
     TriggerRule,
     get_parsing_context,
 )
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
-from pipeline import components, runner
+from pipeline import components, progress, runner
 from pipeline.benchmark import BUILT_IN, Benchmark
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
@@ -30,6 +30,12 @@ CHECK = "check_settings"
 FAILURE = "failure"
 request = one_off.read_request()
 settings = read_settings()
+
+
+def date_of(benchmark: Benchmark, context: Any) -> datetime | None:
+    run = context["dag_run"]
+    asked = None if run.run_type in ("scheduled", "backfill") else context["params"]["as_of"]
+    return tasks.run_date(benchmark, asked, run.logical_date)
 
 
 class MlflowLink(BaseOperatorLink):
@@ -48,7 +54,7 @@ class CheckSettings(BaseOperator):
 
     def execute(self, context: Any) -> None:
         try:
-            tasks.run_date(self.benchmark, context["params"]["as_of"], None)
+            date_of(self.benchmark, context)
             components.check(self.benchmark)
         except SeqbenchError as error:
             raise AirflowFailException(str(error)) from None
@@ -62,27 +68,30 @@ class RunStep(BaseOperator):
     def __init__(self, benchmark: Benchmark, step: Step, **options: Any) -> None:
         super().__init__(**options)
         self.benchmark, self.step = benchmark, step
-        self.url: str | None = None
+        self.url = ""
 
     def execute(self, context: Any) -> str:
-        instance, params, step = context["ti"], context["params"], self.step
+        progress.prefer_standard_output()
+        instance, step = context["ti"], self.step
         pulled = {source: instance.xcom_pull(source) for source in step.needs + step.gathers}
         refs = {source: ref for source, ref in pulled.items() if ref}
         if not step.can_run(refs):
             raise AirflowSkipException("the earlier steps gave no result")
         job = Job(
             self.benchmark,
-            tasks.run_date(self.benchmark, params["as_of"], context["dag_run"].logical_date),
-            params["force"],
+            date_of(self.benchmark, context),
+            context["params"]["force"],
             task_url=None if request else instance.log_url,
             whole=not request,
         )
         try:
             with hardware.own_gpu(settings) if step.wants_gpu else nullcontext():
                 ref = runner.execute(job, step, refs)
-            self.url = job.store.get(ref).info.get("url")
-        except Exception as error:
+            self.url = job.store.get(ref).info.get("url", "")
+        except (Exception, AirflowTaskTimeout) as error:
             why, starved = runner.reason(error), isinstance(error, NotEnoughDataError)
+            if isinstance(error, AirflowTaskTimeout):
+                why = f"it ran for longer than timeout_hours = {self.benchmark.timeout_hours:g}"
             instance.xcom_push(FAILURE, {"reason": why, "starved": starved})
             if runner.is_skip(job, error):
                 instance.update_dagrun_note(f"Skipped {step.title}: {why}")
@@ -141,13 +150,12 @@ def add_tasks(benchmark: Benchmark, steps: Plan) -> None:
     on_gpu: dict[str, Any] = {"queue": settings.gpu_queue, "pool": settings.gpu_pool}
     operators: dict[str, BaseOperator] = {}
     for step in steps.values():
-        group = groups[places[step.id]] if step.id in places else None
         operators[step.id] = RunStep(
             benchmark=benchmark,
             step=step,
             task_id=step.id,
-            task_display_name=" ".join([step.action, *step.place[3:]]) if group else step.title,
-            task_group=group,
+            task_display_name=step.title,
+            task_group=groups[places[step.id]] if step.id in places else None,
             trigger_rule=TriggerRule.ALL_DONE if step.gathers else TriggerRule.ALL_SUCCESS,
             retries=0 if request else tasks.most_retries(benchmark, step),
             **(on_gpu if step.wants_gpu else {}),
@@ -175,7 +183,7 @@ def run_once(dag: DAG, steps: Plan, request: one_off.Request) -> runner.Walk:
             if failure["starved"]:
                 walk.starved.add(step_id)
         elif instance.state == "failed":
-            walk.failures[step_id] = "it ran out of time or crashed; see Airflow's log"
+            walk.failures[step_id] = "it crashed; see Airflow's log"
     return walk
 
 

@@ -11,6 +11,7 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from pipeline import progress
 from pipeline.benchmark import Benchmark
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.job import Job
@@ -28,6 +29,7 @@ class FindDates(BaseOperator):
         self.benchmark = benchmark
 
     def execute(self, context: Any) -> list[dict[str, Any]]:
+        progress.prefer_standard_output()
         instance, dag_id = context["ti"], slug(self.benchmark.name)
         if instance.get_dag(dag_id).is_paused:
             raise AirflowSkipException(f"{dag_id} is paused")

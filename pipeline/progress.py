@@ -25,6 +25,11 @@ def console() -> Console:
     )
 
 
+def prefer_standard_output() -> None:
+    """For Airflow's tasks, whose log shows every line of standard error as an error."""
+    os.environ.setdefault(DESCRIPTOR_VARIABLE, "1")
+
+
 def say(message: str, style: str | None = None) -> None:
     console().print(message, style=style)
 

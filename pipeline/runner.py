@@ -45,6 +45,8 @@ def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
             progress.say(f"skipped  {step.title}: {error}", "yellow")
         else:
             progress.say(f"failed   {step.title}: {describe(error)}", "red")
+        if step.action in ("fetch", "prepare") and isinstance(error, SeqbenchError):
+            snapshots.note_seen(job, step.arguments["dataset"], None)
         raise
     retention.note_latest(job, step, output)
     if output.created < began:
@@ -54,12 +56,12 @@ def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
     return output.ref
 
 
-def is_skip(job: Job, error: Exception) -> bool:
+def is_skip(job: Job, error: BaseException) -> bool:
     """Too little data is normal for an early date, and a fault when all the data is used."""
     return isinstance(error, NotEnoughDataError) and job.as_of is not None
 
 
-def reason(error: Exception) -> str:
+def reason(error: BaseException) -> str:
     """The description without a traceback."""
     if isinstance(error, SeqbenchError | UnavailableError):
         return str(error)

@@ -29,11 +29,12 @@ def can_change(dataset: DatasetEntry) -> bool:
     return dataset.plugin == "files"
 
 
-def note_seen(job: Job, dataset: DatasetEntry, prepared: Output) -> None:
+def note_seen(job: Job, dataset: DatasetEntry, prepared: Output | None) -> None:
+    """Without `prepared`, the data could not be read, so any that can be is a change."""
     if job.as_of is None or not can_change(dataset):
         return
     folder = f"{_folder(job)}/{job.as_of:{DATE_FORMAT}}/{slug(dataset.label)}"
-    mark = f"{folder}/{_snapshot(job, prepared, job.as_of)}"
+    mark = f"{folder}/{_snapshot(job, prepared, job.as_of) if prepared else 'nothing'}"
     job.store.claim(mark, b"")
     if job.whole:
         for other in job.store.listing(folder):

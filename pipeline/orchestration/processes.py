@@ -13,7 +13,7 @@ import psutil
 
 from pipeline.errors import SeqbenchError, UnavailableError
 
-_SECONDS_TO_STOP = 20
+_SECONDS_TO_STOP = 10
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 

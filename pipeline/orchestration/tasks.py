@@ -23,7 +23,7 @@ def most_retries(benchmark: Benchmark, step: Step) -> int:
     return benchmark.retries + (OUTAGE_RETRIES if benchmark.retries and not step.wants_gpu else 0)
 
 
-def deserves_retry(benchmark: Benchmark, error: Exception, retries_made: int) -> bool:
+def deserves_retry(benchmark: Benchmark, error: BaseException, retries_made: int) -> bool:
     if isinstance(error, SeqbenchError):
         return False
     return isinstance(error, UnavailableError) or retries_made < benchmark.retries

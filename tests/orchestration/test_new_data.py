@@ -111,3 +111,13 @@ def test_a_file_that_still_grows_is_waited_for(tmp_path, monkeypatch):
         with pytest.raises(UnavailableError, match=r"events-late\.csv .* still being written"):
             shop.reruns()
     assert list(shop.reruns()) == [18, 22]
+
+
+def test_a_date_that_met_a_bad_file_reruns_once_it_is_mended(tmp_path):
+    shop = Shop(tmp_path)
+    (tmp_path / "events-bad.csv").write_text("user,item,time\nu1,i1,-\nu1,i2,1700000000\n")
+    shop.run([25])
+    (tmp_path / "events-bad.csv").unlink()
+    assert list(shop.reruns()) == [25]
+    shop.run([25])
+    assert shop.reruns() == {}

@@ -104,7 +104,8 @@ def test_a_killed_training_resumes_to_the_weights_and_figures_of_the_cli(
     run, s3_store, mlflow_client, monkeypatch
 ):
     assert run.tasks[TRAIN]["try_number"] == 2
-    assert "resuming after 2 epochs" in str(run.airflow.get(f"{run.path}/{TRAIN}/logs/2"))
+    log = run.airflow.get(f"{run.path}/{TRAIN}/logs/2")["content"]
+    assert [line["level"] for line in log if "resuming after 2 epochs" in line["event"]] == ["info"]
 
     monkeypatch.setenv("SEQBENCH_THREADS", "1")
     [unbroken] = api.run(run.benchmark).results

@@ -110,7 +110,9 @@ def test_a_bad_setting_fails_the_run_before_any_work_and_is_not_retried(up):
 
 
 def test_scheduled_and_backfilled_runs_use_their_own_dates_as_the_cli_does(up, mlflow_client):
-    up.airflow.post("backfills", dag_id="shop", from_date=EMPTY, to_date=FIRST, max_active_runs=1)
+    # A date left in the form must not stand in for the backfill's own.
+    period = {"from_date": EMPTY, "to_date": FIRST, "dag_run_conf": {"as_of": "2025-01-01"}}
+    up.airflow.post("backfills", dag_id="shop", max_active_runs=1, **period)
     here = backfill(up.benchmarks / "shop.toml", EMPTY, FIRST)
     runs = {run["logical_date"][:4]: run for run in up.airflow.finished_runs("shop", 3)}
 
