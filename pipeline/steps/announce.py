@@ -13,12 +13,14 @@ def announce(job: Job, summary: Output, published: list[Output]) -> Output:
     content = keys.digest([summary.key, summary.attempt, children])
     receipt = already_published(job.settings, content)
     if not receipt:
-        from pipeline.tracking.connection import connected
+        from pipeline.tracking.connection import mirror
         from pipeline.tracking.experiment import Experiment
         from pipeline.tracking.parent import publish_summary
 
-        with connected(job.settings) as tracker:
-            receipt = publish_summary(Experiment(tracker, job), summary, children, content)
+        receipt = mirror(
+            job.settings,
+            lambda to: publish_summary(Experiment(to, job), summary, children, content),
+        )
     info = {
         "run_id": receipt.run_id,
         "url": run_link(job.settings, receipt.experiment_id, receipt.run_id, "report.html"),

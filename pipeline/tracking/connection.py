@@ -1,7 +1,9 @@
 """Opens the tracking store: MLFLOW_TRACKING_URI, or else SQLite in SEQBENCH_HOME."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +17,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from pipeline.errors import UnavailableError
 from pipeline.settings import Settings
 from pipeline.tracking.links import is_server, sqlite_file, tracking_uri, without_secrets
+from pipeline.tracking.receipts import Receipt
+
+_ATTEMPTS = 4
+_MOST_SECONDS_BETWEEN_ATTEMPTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,21 +50,27 @@ def connect(settings: Settings) -> Tracker:
     return Tracker(MlflowClient(uri, uri), None if is_server(uri) else artifacts)
 
 
-@contextmanager
-def connected(settings: Settings) -> Iterator[Tracker]:
-    """Turns MLflow's failures into an error that is safe to log."""
-    try:
-        yield connect(settings)
-    except (MlflowException, SQLAlchemyError, RequestException) as error:
-        # The libraries' own messages quote addresses, with their passwords and signatures.
-        cause: BaseException = error
-        while cause.__context__:
-            cause = cause.__context__
-        reason = cause.error_code if isinstance(cause, MlflowException) else type(cause).__name__
-        raise UnavailableError(
-            f"MLflow at {without_secrets(tracking_uri(settings))} failed ({reason}). "
-            "The results are in the store; run again to publish them."
-        ) from None
+def mirror(settings: Settings, write: Callable[[Tracker], Receipt]) -> Receipt:
+    """Runs `write`, which must be safe to repeat. A failure becomes an error that is safe to log.
+
+    MLflow checks for a row and then inserts it, so of two processes that log the same one fails.
+    """
+    for _ in range(_ATTEMPTS):
+        try:
+            return write(connect(settings))
+        except (MlflowException, SQLAlchemyError, RequestException) as error:
+            cause: BaseException = error
+            while cause.__context__:
+                cause = cause.__context__
+        if isinstance(cause, OSError):  # Out of reach, and the client has retried already.
+            break
+        time.sleep(random.uniform(0, _MOST_SECONDS_BETWEEN_ATTEMPTS))
+    # The libraries' own messages quote addresses, with their passwords and signatures.
+    reason = cause.error_code if isinstance(cause, MlflowException) else type(cause).__name__
+    raise UnavailableError(
+        f"MLflow at {without_secrets(tracking_uri(settings))} failed ({reason}). "
+        "The results are in the store; run again to publish them."
+    )
 
 
 def create_database(path: Path, artifacts: Path) -> None:

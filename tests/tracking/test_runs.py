@@ -8,7 +8,6 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from pipeline import api
-from pipeline.errors import UnavailableError
 from pipeline.scoring_lists import score
 from pipeline.steps.publish import publish
 from tests.examples import DAY, START, figure, walks, write_benchmark
@@ -101,17 +100,30 @@ def test_two_publishers_that_both_create_a_run_leave_one(tmp_path, mlflow_client
 def test_publishing_that_broke_off_is_completed(tmp_path, mlflow_client, monkeypatch, call):
     results, real = scored(write_benchmark(tmp_path)), getattr(MlflowClient, call)
 
-    def lose_the_answer(*arguments, **options):
+    def then_die(*arguments, **options):
         real(*arguments, **options)
-        raise MlflowException("lost")
+        raise SystemExit
 
-    with monkeypatch.context() as patch, pytest.raises(UnavailableError):
-        patch.setattr(MlflowClient, call, lose_the_answer)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(MlflowClient, call, then_die)
         publish(results.job, results.results[0].output)
     publish(results.job, results.results[0].output)
     (run,) = runs(mlflow_client)
     assert run.info.status == "FINISHED" and len(files_of(mlflow_client, run)) == 3
     assert steps_of(mlflow_client, run, "test/map") == [0]
+
+
+def test_a_clash_with_another_writer_is_tried_again(tmp_path, mlflow_client, monkeypatch):
+    results = scored(write_benchmark(tmp_path))
+
+    def clash(*arguments, **options):
+        monkeypatch.setattr(MlflowClient, "log_batch", log_batch)
+        raise MlflowException("UNIQUE constraint failed: params.key")
+
+    log_batch = MlflowClient.log_batch
+    monkeypatch.setattr(MlflowClient, "log_batch", clash)
+    publish(results.job, results.results[0].output)
+    assert [run.data.params["model.name"] for run in runs(mlflow_client)] == ["pop"]
 
 
 def test_only_events_before_the_date_replace_its_run(tmp_path, mlflow_client):
