@@ -46,11 +46,12 @@ def _save_view(experiment: Experiment, boards: Sequence[Board]) -> None:
     at_10 = [name for board in boards for name in board.metrics if name.endswith("_at_10")]
     metrics = dict.fromkeys([*(board.metric for board in boards), *at_10[:4], "train_seconds"])
     columns = [f"metrics.`test/{name}`" for name in metrics]
-    # Newest first, as by default: an order by metric would rank different splits together.
     view = {
         "searchFilter": "tags.kind = 'model'",
         "selectedColumns": [*columns, "tags.`as_of`", f"tags.`{SUPERSEDED}`"],
-        "columnWidths": {"attributes.`Run Name`": 380},
+        # Any order but the default unfolds the runs. A metric would rank different splits together.
+        "orderByKey": f"tags.`{SUPERSEDED}`",
+        "orderByAsc": True,
     }
     tag = f"mlflow.sharedViewState.{SAVED_VIEW}"
     experiment.client.set_experiment_tag(experiment.id, tag, json.dumps(view))
