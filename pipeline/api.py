@@ -14,8 +14,9 @@ from pipeline.plan import plan, plan_splits
 from pipeline.retention import clean
 from pipeline.run_results import RunResults
 from pipeline.runner import walk
+from pipeline.scoring_lists import score
 
-__all__ = ["audit", "backfill", "clean", "run", "split"]
+__all__ = ["audit", "backfill", "clean", "run", "score", "split"]
 
 
 def run(
@@ -68,9 +69,7 @@ def split(
             dataset, protocol = steps[step_id].place
             paths.append(Path(out, dataset, f"{protocol}.parquet"))
             paths[-1].parent.mkdir(parents=True, exist_ok=True)
-            SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(
-                paths[-1]
-            )
+            SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(paths[-1])
     if done.failures:
         raise SeqbenchError(
             "\n".join(f"{steps[one].title}: {why}" for one, why in done.failures.items())

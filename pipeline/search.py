@@ -23,9 +23,7 @@ class Trial(BaseModel):
 class Search:
     """The first trial is the model's defaults, so tuning can only gain on validation."""
 
-    def __init__(
-        self, space: SearchSpace, earlier: list[Trial], seed: int, defaults: dict[str, Any]
-    ) -> None:
+    def __init__(self, space: SearchSpace, earlier: list[Trial], seed: int) -> None:
         import optuna
         from optuna.distributions import (
             BaseDistribution,
@@ -34,15 +32,10 @@ class Search:
         )
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        # Widened to hold the default, which the first trial reports.
         distributions: dict[str, BaseDistribution] = {
-            key: FloatDistribution(
-                min(values.low, defaults[key]),
-                max(values.high, defaults[key]),
-                log=values.log and defaults[key] > 0,
-            )
+            key: FloatDistribution(values.low, values.high, log=values.log)
             if isinstance(values, Between)
-            else CategoricalDistribution(list(dict.fromkeys([*values, defaults[key]])))
+            else CategoricalDistribution(values)
             for key, values in space.items()
         }
         study = optuna.create_study(
@@ -66,13 +59,11 @@ class Search:
                     }[trial.state],
                     value=trial.value,
                     params=trial.settings,
-                    distributions=distributions,
+                    distributions={key: distributions[key] for key in trial.settings},
                     intermediate_values=dict(enumerate(trial.curve, 1)),
                 )
             )
-        if not earlier:
-            study.enqueue_trial({key: defaults[key] for key in space})
-        self._trial, self._reported = study.ask(distributions), 0
+        self._trial, self._reported = study.ask(distributions if earlier else {}), 0
         self.suggestion = self._trial.params
 
     def should_prune(self, curve: list[float]) -> bool:

@@ -74,6 +74,7 @@ class Task:
     hide_seen: bool = True
     max_history: int | None = None
     targets_per_query: float = 1.0
+    events_per_item: float = 100.0  # In the training part.
     attributes: Array | None = None  # 0/1, items x attributes.
 
     def readable(self, length: int) -> int:

@@ -103,6 +103,7 @@ class SplitFiles:
             hide_seen=self.protocol["seen"] == "hidden",
             max_history=self.protocol["max_history"],
             targets_per_query=float(counts.mean()) if len(counts) else 1.0,
+            events_per_item=self.output.info["parts"]["train"] / catalogue,
             attributes=self._attributes(catalogue),
         )
         return Split(

@@ -20,6 +20,8 @@ for _path in sorted(Path(__file__).parent.glob("[!_]*.py")):
 
 
 def main() -> None:
+    # A label or a ± that the terminal cannot show must not fail a finished run.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except (SeqbenchError, UnavailableError, OSError) as error:

@@ -83,8 +83,10 @@ def load_metric(reference: str, folder: Path = Path()) -> Metric:
             raise SeqbenchError(unknown_name("metric", name, known))
         name = name.replace("_", "-")
     kind = plugins.load("metric", name, folder)
-    if not issubclass(kind, Metric):
-        raise SeqbenchError(f"the metric '{reference}' must subclass pipeline.metrics.Metric")
+    if not issubclass(kind, Metric) or kind.__abstractmethods__:
+        raise SeqbenchError(
+            f"the metric '{reference}' must subclass pipeline.metrics.Metric and define __call__"
+        )
     if kind.has_cutoff and not 1 <= cutoff <= MAX_CUTOFF:
         raise SeqbenchError(
             f"the metric '{reference}' needs a cut-off from 1 to {MAX_CUTOFF}, such as _at_10"

@@ -1,6 +1,6 @@
 """What the factorisation baselines share."""
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from pipeline.training.settings import Between, LossName, SearchSpace, TrainingSettings
 
@@ -12,6 +12,9 @@ SEARCH_SPACE: SearchSpace = {
 
 
 class FactorSettings(TrainingSettings):
+    dim: PositiveInt = 64
     loss: LossName = "bpr"
     learning_rate: PositiveFloat = 1e-2
+    weight_decay: NonNegativeFloat = 0.3
+    negatives: PositiveInt | None = 10
     patience: PositiveInt = 3

@@ -58,9 +58,8 @@ def co_occurrence(events: Events) -> Iterator[tuple[slice, Tensor]]:
     users, items = events.user_items
     shape = (len(events.offsets) - 1, events.task.items)
     ones = torch.ones(len(users), device=events.device)
-    owned = torch.sparse_coo_tensor(
-        torch.stack([users, items]), ones, shape, check_invariants=False
-    )
+    with torch.sparse.check_sparse_tensor_invariants():
+        owned = torch.sparse_coo_tensor(torch.stack([users, items]), ones, shape)
     for block in item_blocks(events.task.items):
         owners = owned.index_select(1, steps(block.stop, items)[block]).T
         with warnings.catch_warnings(action="ignore"):  # torch calls its sparse product "beta".

@@ -23,6 +23,7 @@ class RecurrentSettings(TrainingSettings):
     dropout: Rate = 0.25
     learning_rate: PositiveFloat = 5e-3
     weight_decay: NonNegativeFloat = 0.1
+    epochs: PositiveInt = 20
     patience: PositiveInt = 3
 
 

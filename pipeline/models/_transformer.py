@@ -1,5 +1,6 @@
 """The blocks that the attention models share."""
 
+import math
 from typing import Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, pad, scaled_dot_product_attention
 
 from pipeline.config import Rate
+from pipeline.split import Task
 from pipeline.training.layers import Dropout
 from pipeline.training.settings import Between, Schedule, SearchSpace, TrainingSettings
 
@@ -24,7 +26,7 @@ class TransformerSettings(TrainingSettings):
     layers: PositiveInt = 2
     heads: PositiveInt = 2
     max_length: PositiveInt = 200
-    dropout: Rate = 0.1
+    dropout: Rate | None = None
     learning_rate: PositiveFloat = 4e-3
     schedule: Schedule = "linear"
     weight_decay: NonNegativeFloat = 0.1
@@ -35,6 +37,14 @@ class TransformerSettings(TrainingSettings):
         if self.dim % self.heads:
             raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
         return self
+
+    def for_task(self, task: Task) -> Self:
+        """Unless set, dropout follows how sparse the data is: the sparser, the more."""
+        if self.dropout is not None:
+            return self
+        density = math.log(max(task.events_per_item, 1) / 12) / 10
+        rate = min(max(0.5 - density, 0.1), 0.5) * min(self.dim / 128, 1) ** 0.5
+        return self.model_copy(update={"dropout": rate})
 
 
 class DistanceBias(nn.Module):
@@ -72,7 +82,7 @@ class Block(nn.Module):
         self.merge = nn.Linear(dim, dim, bias=False)
         self.expand = nn.Linear(dim, expansion * dim)
         self.contract = nn.Linear(expansion * dim, dim, bias=False)
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout or 0)
 
     def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
         query, key, value = split_heads(self.project(self.attention_norm(states)), self.heads, 3)
@@ -93,7 +103,7 @@ class Stack(nn.Module):
     def __init__(self, settings: TransformerSettings, blocks: list[nn.Module]) -> None:
         super().__init__()
         self.first_norm, self.last_norm = nn.LayerNorm(settings.dim), nn.LayerNorm(settings.dim)
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout or 0)
         self.blocks = nn.ModuleList(blocks)
 
     def forward(self, inputs: Tensor, *context: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from pipeline.training.events import steps
 
 
 class Bert4recSettings(TransformerSettings):
-    masked_share: Share = 0.2
+    masked_share: Share = 0.3
     max_length: PositiveInt = 50
     epochs: PositiveInt = 60
 
@@ -28,6 +28,7 @@ class Bert4rec(LongHistoryModel):
     search_space = SEARCH_SPACE | {"masked_share": Between(0.15, 0.6)}
 
     def __init__(self, settings: Bert4recSettings, task: Task) -> None:
+        settings = settings.for_task(task)
         super().__init__(settings, task)
         self.max_length = task.readable(settings.max_length)
         # The spare row is the mask; padding needs none, as nothing attends to it.

@@ -1,24 +1,18 @@
 """Matrix factorisation with a pairwise loss; it ignores order (Rendle et al., UAI 2009)."""
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from pipeline.models import History, Table, Task, WindowModel
 from pipeline.models._factors import SEARCH_SPACE, FactorSettings
 
 
-class BprSettings(FactorSettings):
-    dim: PositiveInt = 64
-    weight_decay: NonNegativeFloat = 0.1
-
-
 class Bpr(WindowModel):
-    Settings = BprSettings
+    Settings = FactorSettings
     search_space = SEARCH_SPACE
     least_inputs = 0
 
-    def __init__(self, settings: BprSettings, task: Task) -> None:
+    def __init__(self, settings: FactorSettings, task: Task) -> None:
         super().__init__(settings, task)
         self.users = Table(task.users, settings.dim, 0.05)
         self.items = Table(task.items, settings.dim, 0.05)

@@ -5,7 +5,7 @@ the mean over targets is added to the mean over negatives.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 from pipeline.config import Rate
 from pipeline.models import Between, History, Table, Task, TrainingSettings, WindowModel
 from pipeline.training.layers import Dropout, rows
-from pipeline.training.settings import Decay, LossName
+from pipeline.training.settings import LossName
 
 Activation = Literal["relu", "tanh", "sigmoid", "identity"]
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
@@ -35,11 +35,11 @@ class CaserSettings(TrainingSettings):
     conv_activation: Activation = "relu"
     dense_activation: Activation = "relu"
     parts: Literal["p", "h", "v", "vh", "ph", "pv", "pvh"] = "pvh"
-    dropout: Rate = 0.5
+    dropout: Rate = 0.25
     loss: LossName = "bce"
-    learning_rate: PositiveFloat = 4e-3
-    weight_decay: NonNegativeFloat = 1e-6
-    decay: Decay = "l2"
+    negatives: PositiveInt | None = 9
+    learning_rate: PositiveFloat = 1e-2
+    weight_decay: NonNegativeFloat = 0.25
     patience: PositiveInt = 3
 
 
@@ -75,16 +75,16 @@ class HorizontalFilters(nn.Module):
 
 
 class _Largest(torch.autograd.Function):
-    """amax over the first axis, with a backward pass of two vectorised ops instead of five."""
+    """amax over the first axis, with a cheaper backward pass: ties each get the whole gradient."""
 
     @staticmethod
-    def forward(ctx, values: Tensor) -> Tensor:  # type: ignore[no-untyped-def]
+    def forward(ctx: Any, values: Tensor) -> Tensor:
         largest = values.amax(0)
         ctx.save_for_backward(values, largest)
         return largest
 
     @staticmethod
-    def backward(ctx, grad: Tensor) -> Tensor:  # type: ignore[no-untyped-def]
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
         values, largest = ctx.saved_tensors
         return torch.eq(values, largest, out=torch.empty_like(values)).mul_(grad.contiguous())
 
@@ -97,8 +97,8 @@ class Caser(WindowModel):
         "window": (3, 5, 8),
         "targets": (1, 2, 3),
         "dropout": Between(0.0, 0.6),
-        "learning_rate": Between(1e-3, 1e-2, log=True),
-        "weight_decay": Between(1e-7, 1e-4, log=True),
+        "learning_rate": Between(2e-3, 2e-2, log=True),
+        "weight_decay": Between(1e-2, 1.0, log=True),
     }
 
     def __init__(self, settings: CaserSettings, task: Task) -> None:

@@ -1,7 +1,7 @@
 """2D convolutions over all pairs of the latest items (Yan et al., CIKM 2019).
 
 Departures: layer norm over channels instead of batch norm, so that no score depends on the batch
-and weights can be averaged; the epoch is chosen on validation.
+and weights can be averaged; a full softmax by default; the epoch is chosen on validation.
 """
 
 from typing import Annotated
@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from pipeline.config import Rate
 from pipeline.models import Between, History, Table, Task, TrainingSettings, WindowModel
 from pipeline.training.layers import Dropout
-from pipeline.training.settings import Decay, LossName
 
 
 class CosrecSettings(TrainingSettings):
@@ -21,11 +20,10 @@ class CosrecSettings(TrainingSettings):
     window: Annotated[int, Field(ge=5)] = 5  # Two 3 x 3 filters without padding need five.
     targets: PositiveInt = 3
     channels: PositiveInt = 64
-    dropout: Rate = 0.5
-    loss: LossName = "bce"
-    learning_rate: PositiveFloat = 4e-3
-    weight_decay: NonNegativeFloat = 5e-6
-    decay: Decay = "l2"
+    dropout: Rate = 0.1
+    epochs: PositiveInt = 20
+    learning_rate: PositiveFloat = 1e-2
+    weight_decay: NonNegativeFloat = 0.15
     patience: PositiveInt = 3
 
 
@@ -49,8 +47,8 @@ class Cosrec(WindowModel):
         "dim": (20, 50, 100),
         "targets": (1, 2, 3),
         "dropout": Between(0.0, 0.6),
-        "learning_rate": Between(1e-3, 1e-2, log=True),
-        "weight_decay": Between(1e-7, 1e-4, log=True),
+        "learning_rate": Between(2e-3, 2e-2, log=True),
+        "weight_decay": Between(1e-2, 1.0, log=True),
     }
 
     def __init__(self, settings: CosrecSettings, task: Task) -> None:

@@ -1,22 +1,16 @@
 """A factorised Markov chain: the last item alone predicts the next (Rendle et al., WWW 2010)."""
 
-from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from pipeline.models import History, Table, Task, WindowModel
 from pipeline.models._factors import SEARCH_SPACE, FactorSettings
 
 
-class FmcSettings(FactorSettings):
-    dim: PositiveInt = 32
-    weight_decay: NonNegativeFloat = 0.1
-
-
 class Fmc(WindowModel):
-    Settings = FmcSettings
+    Settings = FactorSettings
     search_space = SEARCH_SPACE
 
-    def __init__(self, settings: FmcSettings, task: Task) -> None:
+    def __init__(self, settings: FactorSettings, task: Task) -> None:
         super().__init__(settings, task)
         self.sources = Table(task.items, settings.dim, 0.05)
         self.destinations = Table(task.items, settings.dim, 0.05)

@@ -5,7 +5,7 @@ all of the user's other items. Training then sees what the test sees, and costs 
 """
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from pipeline.config import Weight
@@ -15,11 +15,9 @@ from pipeline.training.events import steps
 
 
 class FossilSettings(FactorSettings):
-    dim: PositiveInt = 50
     window: PositiveInt = 8
     alpha: Weight = 0.5
     max_length: PositiveInt = 200
-    weight_decay: NonNegativeFloat = 0.1
 
 
 class Fossil(SequenceModel):

@@ -1,23 +1,17 @@
 """A user's taste plus a factorised Markov chain on the last item (Rendle et al., WWW 2010)."""
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from pipeline.models import History, Table, Task, WindowModel
 from pipeline.models._factors import SEARCH_SPACE, FactorSettings
 
 
-class FpmcSettings(FactorSettings):
-    dim: PositiveInt = 32
-    weight_decay: NonNegativeFloat = 0.1
-
-
 class Fpmc(WindowModel):
-    Settings = FpmcSettings
+    Settings = FactorSettings
     search_space = SEARCH_SPACE
 
-    def __init__(self, settings: FpmcSettings, task: Task) -> None:
+    def __init__(self, settings: FactorSettings, task: Task) -> None:
         super().__init__(settings, task)
         self.users = Table(task.users, settings.dim, 0.05)
         self.sources = Table(task.items, settings.dim, 0.05)

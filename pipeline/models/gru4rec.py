@@ -5,7 +5,7 @@ with a full softmax, which beats the paper's ranking losses.
 """
 
 import torch
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from pipeline.models import SequenceModel, Table, Task
@@ -14,12 +14,14 @@ from pipeline.training.layers import Dropout
 
 
 class Gru4recSettings(RecurrentSettings):
+    dim: PositiveInt = 100
     max_length: PositiveInt = 32
+    learning_rate: PositiveFloat = 1e-2
 
 
 class Gru4rec(SequenceModel):
     Settings = Gru4recSettings
-    search_space = SEARCH_SPACE
+    search_space = SEARCH_SPACE | {"targets": (1, 2, 3)}
 
     def __init__(self, settings: Gru4recSettings, task: Task) -> None:
         super().__init__(settings, task)

@@ -1,8 +1,9 @@
 """Our own: a causal transformer whose loss asks what the protocol will ask.
 
-If the test hides seen items, so does the softmax. If a query has many targets, each position is
-trained on as many upcoming events, the nearer ones weighing more. Inputs are the item, its
-attributes and the time since the event before; the time of the predicted event is never read.
+If the test hides seen items, so does the softmax; if it ranks them, one bias learns how likely a
+repeat is. If a query has many targets, each position is trained on as many upcoming events, the
+nearer ones weighing more. Inputs are the item, its attributes and the time since the event before;
+the time of the predicted event is never read.
 """
 
 import math
@@ -12,7 +13,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from pipeline.config import Rate
-from pipeline.models import Between, SequenceModel, Table, Task
+from pipeline.models import Between, Events, History, SequenceModel, Table, Task
 from pipeline.models._transformer import (
     SEARCH_SPACE,
     Block,
@@ -22,29 +23,34 @@ from pipeline.models._transformer import (
 )
 from pipeline.training.events import steps
 from pipeline.training.layers import Dropout, GapTable, rows
+from pipeline.training.softmax import Seen
 
 _MOST_TARGETS = 64
+# Adam moves a weight by about its learning rate a step, too slowly for a logit of several units.
+_REPEAT_GAIN = 8
 
 
 class HorizonSettings(TransformerSettings):
+    dim: PositiveInt = 128
+    layers: PositiveInt = 3
+    heads: PositiveInt = 4
+    epochs: PositiveInt = 24
+    learning_rate: PositiveFloat = 8e-3
+    weight_decay: NonNegativeFloat = 0.15
     # In queries' worth of targets: how far the targets reach, and over what span they fade.
-    targets: PositiveInt = 3
-    fade: PositiveFloat = 0.5
-    hide_seen: bool = True
+    targets: PositiveInt = 2
+    fade: PositiveFloat = 0.25
+    uses_seen: bool = True
     gaps: bool = True
     attributes: bool = True
-    expansion: PositiveInt = 2
-    item_dropout: Rate = 0.0
     output_dropout: Rate = 0.0
-    recency: NonNegativeFloat = 1.0
-    tied: bool = True
 
 
 class HorizonBlock(Block):
     def __init__(self, settings: HorizonSettings, length: int) -> None:
-        super().__init__(settings, settings.expansion)
+        super().__init__(settings)
         # Heads start with different strengths of preference for recent events.
-        slopes = torch.linspace(1.5, 0.5, settings.heads)[:, None] * settings.recency
+        slopes = torch.linspace(1.5, 0.5, settings.heads)[:, None]
         self.distances = DistanceBias(-slopes * torch.arange(length).log1p())
 
     def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -54,14 +60,16 @@ class HorizonBlock(Block):
 class Horizon(SequenceModel):
     Settings = HorizonSettings
     settings: HorizonSettings
-    search_space = SEARCH_SPACE | {"fade": Between(0.2, 2.0, log=True)}
+    search_space = SEARCH_SPACE | {"fade": Between(0.1, 1.0, log=True)}
 
     def __init__(self, settings: HorizonSettings, task: Task) -> None:
+        settings = settings.for_task(task)
         super().__init__(settings, task)
         self.max_length = task.readable(settings.max_length)
-        self.hides_seen_in_loss = settings.hide_seen and task.hide_seen
+        self.hides_seen = settings.uses_seen and task.hide_seen
+        learns_repeats = settings.uses_seen and not task.hide_seen
+        self.repeat_bias = nn.Parameter(torch.zeros(1)) if learns_repeats else None
         self.items = Table(task.items, settings.dim, 0.02)
-        self.outputs = None if settings.tied else Table(task.items, settings.dim, 0.02)
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
         self.gaps = GapTable(settings.dim) if settings.gaps else None
         self.described: nn.Parameter | None = None
@@ -77,9 +85,22 @@ class Horizon(SequenceModel):
         )
         self.output_dropout = Dropout(settings.output_dropout)
 
-    @property
-    def target_count(self) -> int:
-        return min(math.ceil(self.settings.targets * self.task.targets_per_query), _MOST_TARGETS)
+    def loss(self, events: Events, batch: Tensor) -> Tensor:
+        users, items, vectors = self.read(events, batch)
+        count = min(math.ceil(self.settings.targets * self.task.targets_per_query), _MOST_TARGETS)
+        targets = events.upcoming(users, batch + 1, count, new=self.hides_seen)
+        seen = Seen(items, earlier=events.earlier(users, batch[:, 0])) if self.hides_seen else None
+        if self.repeat_bias is not None:
+            seen = Seen(items, bias=self.repeat_bias * _REPEAT_GAIN)
+        return self.loss_of(events, users, vectors, targets, seen)
+
+    def score(self, history: History) -> Tensor:
+        scores = super().score(history)
+        if self.repeat_bias is None:
+            return scores
+        items = history.last(self.max_length)
+        shifts = (items < self.task.items) * self.repeat_bias * _REPEAT_GAIN
+        return scores.scatter_add_(1, items.clamp(max=self.task.items - 1), shifts)
 
     def target_weights(self, targets: Tensor) -> Tensor:
         span = self.settings.fade * self.task.targets_per_query
@@ -87,18 +108,13 @@ class Horizon(SequenceModel):
         return weights / weights.sum().clamp(min=1e-6)
 
     def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
-        if self.training and self.settings.item_dropout:
-            items = items.where(
-                torch.rand(items.shape, device=items.device) >= self.settings.item_dropout,
-                self.task.items,
-            )
         inputs = self.items(items)
         if self.described is not None:
             inputs = inputs + rows(self.attributes, items).float() @ self.described
         return self.output_dropout(self.stack(inputs + self.gaps(gaps) if self.gaps else inputs))
 
     def output(self) -> tuple[Tensor, Tensor]:
-        table = (self.outputs or self.items).weight
+        table = self.items.weight
         if self.described is not None:
             table = table + self.attributes.float() @ self.described
         return table, self.bias

@@ -35,7 +35,7 @@ class HstuBlock(nn.Module):
         self.project = nn.Linear(settings.dim, 4 * settings.dim, bias=False)
         nn.init.normal_(self.project.weight, std=0.02)
         self.distances = DistanceBias(torch.randn(1, length) * 0.02)
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout or 0)
         self.merge = nn.Linear(settings.dim, settings.dim)
 
     def forward(self, states: Tensor) -> Tensor:
@@ -53,6 +53,7 @@ class Hstu(SequenceModel):
     search_space = SEARCH_SPACE
 
     def __init__(self, settings: HstuSettings, task: Task) -> None:
+        settings = settings.for_task(task)
         super().__init__(settings, task)
         self.max_length = task.readable(settings.max_length)
         self.items = Table(task.items, settings.dim, 0.02)

@@ -36,8 +36,8 @@ class IdsrSettings(RecurrentSettings):
     tracks_list: bool = True
     tilted: bool = True
     diversity_loss: Literal["step", "list", "none"] = "step"
-    diversity_weight: NonNegativeFloat = 1.0
-    overlap_weight: NonNegativeFloat = 1.0
+    diversity_weight: NonNegativeFloat = 0.5
+    overlap_weight: NonNegativeFloat = 0.02
     balance_weight: NonNegativeFloat = 0.5
     loss: Literal["softmax"] = "softmax"
     targets: Literal[1] = 1

@@ -9,8 +9,8 @@ from pipeline.models._neighbours import NeighbourModel, NeighbourSettings, co_oc
 
 
 class ItemKnnSettings(NeighbourSettings):
-    window: PositiveInt = 50
-    fade: Weight = 0.8
+    window: PositiveInt = 20
+    fade: Weight = 0.5
     shrinkage: NonNegativeFloat = 10.0
 
 

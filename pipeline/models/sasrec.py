@@ -15,6 +15,7 @@ class Sasrec(SequenceModel):
     search_space = SEARCH_SPACE
 
     def __init__(self, settings: TransformerSettings, task: Task) -> None:
+        settings = settings.for_task(task)
         super().__init__(settings, task)
         self.max_length = task.readable(settings.max_length)
         self.items = Table(task.items, settings.dim, 0.02)

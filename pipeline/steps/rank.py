@@ -5,7 +5,7 @@ import time
 from safetensors.torch import load_file
 
 from pipeline.benchmark import ProtocolEntry
-from pipeline.components import list_length, load_model
+from pipeline.components import list_length, load_trained
 from pipeline.costs import measured_device
 from pipeline.job import Job
 from pipeline.ranking_files import write_ranking
@@ -20,9 +20,7 @@ def rank(
     job: Job, protocol: ProtocolEntry, depth: int | None, split: Output, trained: Output
 ) -> Output:
     """With `depth`, the lists are that many candidates for a re-ranker, by score."""
-    kind, config = load_model(
-        trained.recipe["model"], trained.recipe["settings"], job.benchmark.folder
-    )
+    kind, config = load_trained(trained, job.benchmark.folder)
     length = depth or list_length(job.benchmark, protocol)
 
     def build(draft: Draft) -> None:

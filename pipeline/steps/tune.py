@@ -82,7 +82,7 @@ def tune(
         files.require_queries()
         trials = list(earlier)
         if space:
-            search = Search(space, earlier, tuning.seed, defaults.model_dump())
+            search = Search(space, earlier, tuning.seed)
             attempt = Trial(number=trial, settings=search.suggestion)
             try:
                 run(search, attempt, draft)

@@ -10,7 +10,7 @@ from pipeline.training.batches import Epoch, padded_width, pieces, windows
 from pipeline.training.events import Events, History, steps
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.model import TrainedModel
-from pipeline.training.softmax import Hidden
+from pipeline.training.softmax import Seen
 
 _POSITIONS_AT_ONCE = {"cpu": 2**13, "cuda": 2**18}
 
@@ -39,10 +39,10 @@ class EmbeddingModel(TrainedModel):
         users: Tensor,
         vectors: Tensor,
         targets: Tensor,
-        hidden: Hidden | None = None,
+        seen: Seen | None = None,
     ) -> Tensor:
         weights = self.target_weights(targets)
-        guess = Prediction(vectors, *self.output(), users, targets, weights, hidden)
+        guess = Prediction(vectors, *self.output(), users, targets, weights, seen)
         return LOSSES[self.settings.loss](guess, events, self.settings)
 
 
@@ -85,28 +85,23 @@ class LongHistoryModel(EmbeddingModel):
 class SequenceModel(LongHistoryModel):
     """Trains on whole sequences with every position a target. `states` must be causal."""
 
-    hides_seen_in_loss = False
-
     @abstractmethod
     def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
         """Rows x steps x dim, from items and gaps that are padded on the right."""
 
-    @property
-    def target_count(self) -> int:
-        return self.settings.targets
-
     def epoch(self, events: Events, batch_size: int) -> Epoch:
         return pieces(events, batch_size, self.max_length)
 
-    def loss(self, events: Events, batch: Tensor) -> Tensor:
+    def read(self, events: Events, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A batch's users, items and states."""
         users, items = events.users[batch[:, 0]], events.items[batch]
         gaps = events.gaps[batch].where(steps(batch.shape[1], batch) > 0, NO_GAP)
-        vectors = self.states(users, items, gaps)
-        targets = events.upcoming(users, batch + 1, self.target_count, self.hides_seen_in_loss)
-        if not self.hides_seen_in_loss:
-            return self.loss_of(events, users, vectors, targets)
-        earlier = events.earlier(users, batch[:, 0])
-        return self.loss_of(events, users, vectors, targets, Hidden(earlier, items))
+        return users, items, self.states(users, items, gaps)
+
+    def loss(self, events: Events, batch: Tensor) -> Tensor:
+        users, _, vectors = self.read(events, batch)
+        targets = events.upcoming(users, batch + 1, self.settings.targets)
+        return self.loss_of(events, users, vectors, targets)
 
     def last_state(self, history: History, width: int) -> Tensor:
         states = self.states(history.users, *history.tail(width))

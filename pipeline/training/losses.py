@@ -10,7 +10,7 @@ from torch.nn.functional import softplus
 from pipeline.training.events import Events
 from pipeline.training.layers import rows
 from pipeline.training.settings import LossName, TrainingSettings
-from pipeline.training.softmax import Hidden, softmax_loss
+from pipeline.training.softmax import Seen, softmax_loss
 
 DEFAULT_NEGATIVES = {"sampled-softmax": 1024, "bce": 3, "bpr": 3}
 
@@ -25,7 +25,7 @@ class Prediction:
     users: Tensor  # rows
     targets: Tensor  # rows x steps x targets
     weights: Tensor  # Like targets; sums to 1; zero at padding.
-    hidden: Hidden | None = None  # Only the full softmax heeds it.
+    seen: Seen | None = None  # Only the full softmax heeds it.
 
     def scores(self, items: Tensor) -> Tensor:
         scores = (rows(self.table, items) * self.vectors[:, :, None]).sum(-1)
@@ -34,7 +34,7 @@ class Prediction:
 
 def full_softmax(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
     return softmax_loss(
-        guess.vectors, guess.table, guess.bias, guess.targets, guess.weights, guess.hidden
+        guess.vectors, guess.table, guess.bias, guess.targets, guess.weights, guess.seen
     )
 
 

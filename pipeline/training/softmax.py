@@ -16,11 +16,16 @@ _TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Hidden:
-    """Items to leave out of the softmax."""
+class Seen:
+    """Items that the user has had. They are left out of the softmax, or else shifted by `bias`."""
 
-    earlier: Tensor  # rows x any: hidden at every step.
-    inputs: Tensor  # rows x steps: each is hidden from its own step on.
+    inputs: Tensor  # rows x steps: each is seen from its own step on.
+    earlier: Tensor | None = None  # rows x any: left out at every step.
+    bias: Tensor | None = None  # One number, added each time an item is among the inputs.
+
+    def so_far(self, block: tuple[slice, slice], padding: int) -> Tensor:
+        places = steps(self.inputs.shape[1], self.inputs)
+        return self.inputs[block[0], None].where(places <= places[block[1], None], padding)
 
 
 def softmax_loss(
@@ -29,21 +34,22 @@ def softmax_loss(
     bias: Tensor | None,
     targets: Tensor,
     weights: Tensor,
-    hidden: Hidden | None = None,
+    seen: Seen | None = None,
 ) -> Tensor:
     """The weighted sum of -log softmax(vectors @ table.T + bias)[targets].
 
     vectors: rows x steps x dim. targets, weights: rows x steps x any. The table's last row is
     padding and takes no part.
     """
-    return _BlockedSoftmax.apply(vectors, table, bias, None, targets, weights, hidden)  # type: ignore[no-untyped-call]
+    seen_bias = seen.bias if seen else None
+    return _BlockedSoftmax.apply(vectors, table, bias, seen_bias, None, targets, weights, seen)  # type: ignore[no-untyped-call]
 
 
 def mixture_loss(vectors: Tensor, table: Tensor, priors: Tensor, targets: Tensor) -> Tensor:
     """The mean of -log (sum over k of priors[k] * softmax(vectors[k] @ table.T)[target])."""
     targets = targets[:, None, None].expand(-1, priors.shape[1], 1)
     weights = torch.full_like(targets, 1 / len(targets), dtype=table.dtype)
-    return _BlockedSoftmax.apply(vectors, table, None, priors, targets, weights, None)  # type: ignore[no-untyped-call]
+    return _BlockedSoftmax.apply(vectors, table, None, None, priors, targets, weights, None)  # type: ignore[no-untyped-call]
 
 
 class _Catalogue:
@@ -68,18 +74,14 @@ class _Catalogue:
         starts = steps(items.shape[0] * items.shape[1], items).view(*items.shape[:2], 1)
         return (starts * self.size + items).flatten()
 
-    def chances(self, vectors: Tensor, hidden: Hidden | None, block: tuple[slice, slice]) -> Tensor:
-        logits = vectors @ self.table.T
-        if hidden is None:
-            logits += self.shift
-        else:
-            earlier, inputs = hidden.earlier[block[0]], hidden.inputs[block[0]]
-            shifts = self.shift.repeat(len(logits), 1, 1)
+    def logits(self, vectors: Tensor, earlier: Tensor | None) -> Tensor:
+        shifts = self.shift
+        if earlier is not None:
+            shifts = shifts.repeat(len(vectors), 1, 1)
             shifts.view(-1).index_fill_(0, self.cells(earlier[:, None]), -torch.inf)
-            logits += shifts
-            places = steps(inputs.shape[1], inputs)
-            so_far = inputs[:, None].where(places <= places[block[1], None], self.padding)
-            logits.view(-1).index_fill_(0, self.cells(so_far), -torch.inf)
+        return (vectors @ self.table.T).add_(shifts)
+
+    def chances(self, logits: Tensor) -> Tensor:
         logits[..., self.padding].fill_(-1e4)  # Finite, so a row with all hidden gives no NaN.
         with torch.autocast(logits.device.type, enabled=False):
             return logits.softmax(-1)
@@ -94,10 +96,11 @@ class _BlockedSoftmax(torch.autograd.Function):
         vectors: Tensor,
         table: Tensor,
         bias: Tensor | None,
+        seen_bias: Tensor | None,
         priors: Tensor | None,
         targets: Tensor,
         weights: Tensor,
-        hidden: Hidden | None,
+        seen: Seen | None,
     ) -> Tensor:
         catalogue = _Catalogue(table, bias)
         dtype, size = catalogue.dtype, catalogue.size
@@ -106,13 +109,24 @@ class _BlockedSoftmax(torch.autograd.Function):
         pulls = (-weights / totals.clamp(min=_TINY)).to(dtype)
         hits, vector_grad = torch.empty_like(weights), torch.empty_like(vectors)
         table_grad, bias_grad = table.new_zeros(table.shape[1], size), table.new_zeros(size)
+        seen_grad = table.new_zeros(1)
 
         at_once = max(BLOCK_SIZE[table.device.type] // size, _LEAST_BLOCK_ROWS)
         width = min(vectors.shape[1], at_once)
         for block in itertools.product(
             _slices(len(vectors), at_once // width), _slices(vectors.shape[1], width)
         ):
-            errors = catalogue.chances(vectors[block], hidden, block)
+            earlier = seen.earlier[block[0]] if seen and seen.earlier is not None else None
+            logits = catalogue.logits(vectors[block], earlier)
+            if seen:
+                seen_cells = catalogue.cells(seen.so_far(block, catalogue.padding))
+                if seen_bias is None:
+                    logits.view(-1).index_fill_(0, seen_cells, -torch.inf)
+                else:
+                    logits.view(-1).index_add_(
+                        0, seen_cells, seen_bias.to(dtype).expand(len(seen_cells))
+                    )
+            errors = catalogue.chances(logits)
             cells = catalogue.cells(targets[block])
             hits[block] = errors.view(-1).index_select(0, cells).view_as(hits[block])
             errors.view(-1).index_add_(0, cells, pulls[block].flatten())
@@ -125,11 +139,15 @@ class _BlockedSoftmax(torch.autograd.Function):
             table_grad += (vectors[block].flatten(0, 1) * scales).T @ errors
             if bias is not None:
                 bias_grad += (scales.T @ errors)[0]
+            if seen_bias is not None:
+                on_seen = errors.view(-1).index_select(0, seen_cells).view(len(scales), -1)
+                seen_grad += (on_seen * scales).sum(dtype=table.dtype)
 
         ctx.grads = (
             vector_grad * totals,
             table_grad.T[: len(table)].contiguous(),
             None if bias is None else bias_grad[: len(table)],
+            None if seen_bias is None else seen_grad,
             None if priors is None else -totals[..., 0] / priors.clamp(min=_TINY),
         )
         if priors is not None:

@@ -15,8 +15,8 @@ from tests.splits import DEVICE, events_of, fit, leave_one_out, planted
 
 
 @pytest.mark.parametrize(("rows", "steps"), [(300, 1), (9, 70), (2, 300)])
-@pytest.mark.parametrize("hides", [False, True])
-def test_the_blocked_softmax_equals_the_plain_one(monkeypatch, rows, steps, hides):
+@pytest.mark.parametrize("rule", ["plain", "hidden", "shifted"])
+def test_the_blocked_softmax_equals_the_plain_one(monkeypatch, rows, steps, rule):
     monkeypatch.setitem(softmax.BLOCK_SIZE, "cpu", 1)
     torch.manual_seed(0)
     inputs = [torch.randn(size, requires_grad=True) for size in [(rows, steps, 4), (41, 4), (41,)]]
@@ -24,15 +24,16 @@ def test_the_blocked_softmax_equals_the_plain_one(monkeypatch, rows, steps, hide
     targets, weights = torch.randint(30, 40, (rows, steps, 2)), torch.rand(rows, steps, 2)
     earlier, within = torch.randint(30, (rows, 3)), torch.randint(30, (rows, steps))
 
-    logits = (vectors @ table.T + bias)[..., :40]
-    if hides:
-        seen = torch.nn.functional.one_hot(within, 40).cumsum(1)
-        seen = seen + torch.nn.functional.one_hot(earlier, 40).sum(1, keepdim=True)
-        logits = logits.masked_fill(seen > 0, -torch.inf)
+    logits, seen = (vectors @ table.T + bias)[..., :40], None
+    counts = torch.nn.functional.one_hot(within, 40).cumsum(1)
+    if rule == "hidden":
+        counts += torch.nn.functional.one_hot(earlier, 40).sum(1, keepdim=True)
+        logits, seen = logits.masked_fill(counts > 0, -torch.inf), softmax.Seen(within, earlier)
+    elif rule == "shifted":
+        inputs.append(torch.tensor([0.125], requires_grad=True))
+        logits, seen = logits + counts * inputs[3], softmax.Seen(within, bias=inputs[3])
     plain = -(logits.log_softmax(-1).gather(2, targets) * weights).sum()
-    blocked = softmax.softmax_loss(
-        *inputs, targets, weights, softmax.Hidden(earlier, within) if hides else None
-    )
+    blocked = softmax.softmax_loss(vectors, table, bias, targets, weights, seen)
 
     torch.testing.assert_close(blocked, plain)
     gradients = [torch.autograd.grad(loss * 2, inputs) for loss in (blocked, plain)]
