@@ -119,6 +119,8 @@ class DatasetEntry(Entry):
 class ProtocolEntry(Entry):
     family = "protocol"
 
+    datasets: tuple[str, ...] | None = None
+
     def load(self) -> Protocol:
         return self._configured()
 
@@ -208,9 +210,18 @@ class BenchmarkFile(Scheduling):
         _refuse_repeats("seed", map(str, self.seeds))
         _refuse_repeats("dataset label", datasets)
         _refuse_repeats("protocol label", protocols)
-        for dataset, protocol in itertools.product(self.datasets, self.protocols):
+        for dataset, protocol in self.splits:
             _refuse_repeats("model label", _labels(self.models_for(dataset, protocol)))
         return self
+
+    @property
+    def splits(self) -> list[tuple[DatasetEntry, ProtocolEntry]]:
+        """Each dataset with each protocol that applies to it."""
+        return [
+            (dataset, protocol)
+            for dataset, protocol in itertools.product(self.datasets, self.protocols)
+            if dataset.label in (protocol.datasets or [dataset.label])
+        ]
 
     def models_for(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> list[ModelEntry]:
         return [model for model in self.models if model.applies_to(dataset, protocol)]
@@ -251,7 +262,10 @@ class Benchmark(BenchmarkFile):
         kept = tuple(m for m in self.models if not models or {m.label, m.group} & set(models))
         values["left_out"] = sorted(self.model_labels - set(_labels(kept)))
         # Set apart from parsing, which would sweep a list-valued setting a second time.
-        return self.parse(values, self.name).model_copy(update={"models": kept})
+        narrowed = self.parse(values, self.name).model_copy(update={"models": kept})
+        if not narrowed.splits:
+            raise SeqbenchError(f"in {self.name}, none of these protocols is for these datasets")
+        return narrowed
 
 
 def benchmark_files() -> dict[str, Path]:
@@ -286,6 +300,7 @@ def _check_plugins(benchmark: Benchmark) -> None:
         dataset.load()
     for protocol in benchmark.protocols:
         protocol.load()
+        _require_known("dataset", protocol.datasets, _labels(benchmark.datasets))
     for model in benchmark.models:
         plugins.require("model", model.name)
         _require_known("dataset", model.datasets, _labels(benchmark.datasets))

@@ -1,6 +1,5 @@
 """Turns a benchmark's names into models and metrics, and checks that they go together."""
 
-import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +58,7 @@ def list_length(benchmark: Benchmark, protocol: ProtocolEntry) -> int:
 
 
 def check_metrics(benchmark: Benchmark) -> None:
-    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
+    for dataset, protocol in benchmark.splits:
         load_metrics(benchmark, protocol)
         for metric in (protocol.load().select_by, *benchmark.metrics):
             if load_metric(metric, benchmark.folder).needs_attributes:
@@ -69,7 +68,7 @@ def check_metrics(benchmark: Benchmark) -> None:
 def check(benchmark: Benchmark) -> None:
     """Refuses, before any work, what could only fail later."""
     check_metrics(benchmark)
-    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
+    for dataset, protocol in benchmark.splits:
         for model in benchmark.models_for(dataset, protocol):
             _check_model(benchmark, dataset, protocol, model)
 

@@ -111,14 +111,14 @@ def slug(label: str) -> str:
 
 def plan_splits(benchmark: Benchmark) -> Plan:
     steps = Plan()
-    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
+    for dataset, protocol in benchmark.splits:
         steps.add_split(dataset, protocol)
     return steps
 
 
 def plan(benchmark: Benchmark) -> Plan:
     steps = Plan()
-    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
+    for dataset, protocol in benchmark.splits:
         for seed, model in itertools.product(
             benchmark.seeds, benchmark.models_for(dataset, protocol)
         ):

@@ -35,6 +35,7 @@ def labels(benchmark):
         (HEAD + 'models = [{ name = "pop", rerank = { name = "mrr" } }]', "Did you mean 'mmr'"),
         (HEAD + 'models = [{ name = "pop", datasets = ["ml1m"] }]', "Did you mean 'ml-1m'"),
         (HEAD + 'models = [{ name = "pop" }, { name = "pop" }]', "label 'pop' is used 2 times"),
+        (DATASETS + 'protocols = [{ name = "idsr", datasets = ["ml1m"] }]', "Did you mean 'ml-1m'"),
         (HEAD + POP + "seeds = [1, 1]", "seed '1' is used 2 times"),
         (HEAD + POP + "seeds = []", "seeds: give at least one"),
         (HEAD + 'models = [{ name = "caser", dim = [] }]', "sweeps 0 settings"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline.benchmark import load_benchmark
 from pipeline.errors import SeqbenchError
-from pipeline.plan import plan, slug
+from pipeline.plan import plan, plan_splits, slug
 
 
 @pytest.fixture
@@ -52,6 +52,22 @@ def test_one_label_can_mean_other_settings_on_each_dataset(planned):
     )
     tuned = [(steps[one].place[0], steps[one].arguments["settings"]) for one in steps.ids("tune")]
     assert tuned == [("ml-100k", {"dim": 8})] * 2 + [("ml-1m", {"dim": 16})] * 2
+
+
+def test_a_protocol_can_be_kept_to_some_datasets(tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        'datasets = [{ name = "ml-100k" }, { name = "ml-1m" }]\nmodels = [{ name = "pop" }]\n'
+        'protocols = [{ name = "idsr" }, { name = "global-time", datasets = ["ml-1m"] }]'
+    )
+    benchmark = load_benchmark(tmp_path / "mine.toml")
+    for steps in (plan(benchmark), plan_splits(benchmark)):
+        assert [steps[one].place for one in steps.ids("split")] == [
+            ("ml-100k", "idsr"),
+            ("ml-1m", "idsr"),
+            ("ml-1m", "global-time"),
+        ]
+    with pytest.raises(SeqbenchError, match="none of these protocols is for these datasets"):
+        benchmark.narrowed(datasets=["ml-100k"], protocols=["global-time"])
 
 
 def test_the_summary_needs_one_result_but_no_audit(planned):

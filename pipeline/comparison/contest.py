@@ -28,7 +28,12 @@ class Contender(BaseModel):
 
 def contender(benchmark: Benchmark, history: History, result: Result) -> Contender | None:
     """Among all current results on `result`'s split, so that a narrowed run meets the others."""
-    cell, labels = result.cell, benchmark.model_labels
+    cell = result.cell
+    here = [(d, p) for d, p in benchmark.splits if (d.label, p.label) == cell.entrant[:2]]
+    labels = {
+        *benchmark.left_out,
+        *(m.label for split in here for m in benchmark.models_for(*split)),
+    }
     field = [
         entry
         for entry in history.beside(cell, result.fingerprint)
