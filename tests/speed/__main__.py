@@ -45,7 +45,7 @@ def _options():
 
     add = parser.add_argument_group("models").add_argument
     add("--models", type=_list_of(str), help="a comma list; leaves out the re-rankers")
-    add("--only-dataset", action="store_true", help="leave out the table for ml-100k")
+    add("--only-dataset", action="store_true", help="leave out the extra table for ml-100k")
 
     add = parser.add_argument_group("peers and quality").add_argument
     add("--peers", type=_list_of(_one_of(PEERS)), default=list(PEERS), help="a comma list")

@@ -12,7 +12,7 @@ _SCHEMA = pa.schema({"user": pa.string(), "item": pa.string(), "time": pa.timest
 
 def _skewed_ids(rng, rows, count, power):
     """The first x of the ids get x ** (1 / power) of the rows."""
-    return pa.array((rng.random(rows) ** power * count).astype(np.int64)).cast(pa.string())
+    return (rng.random(rows) ** power * count).astype(np.int64)
 
 
 def generated_log(folder, events, items, seed=0):
@@ -27,8 +27,9 @@ def generated_log(folder, events, items, seed=0):
             rows = np.arange(first, min(first + _ROWS_AT_ONCE, events))
             columns = [
                 _skewed_ids(rng, len(rows), max(events // EVENTS_A_USER, 1), power=2),
-                _skewed_ids(rng, len(rows), items, power=3),
+                # Each item comes once at the start, so logs of any size share a catalogue.
+                np.where(rows < items, rows, _skewed_ids(rng, len(rows), items, power=3)),
                 (_FIRST_SECOND + rows * _SPAN_SECONDS // events) * 1000,
             ]
-            writer.write_table(pa.table(columns, schema=_SCHEMA))
+            writer.write_table(pa.table(columns, names=_SCHEMA.names).cast(_SCHEMA))
     return partial.replace(path)

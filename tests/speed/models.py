@@ -14,9 +14,9 @@ def run(report, options):
     add = report.table("Matrix peak", ["Precision", "GFLOP/s"], machine["device"])
     for precision, peak in machine["peaks"].items():
         add(precision, peak)
-    for dataset in dict.fromkeys(["ml-100k", options.dataset]):
-        if not options.only_dataset or dataset == options.dataset:
-            _models(report, options, dataset, machine["peaks"])
+    extra = [] if options.only_dataset else ["ml-100k"]
+    for dataset in dict.fromkeys([*extra, options.dataset]):
+        _models(report, options, dataset, machine["peaks"])
     if not options.models:
         _rerankers(report, options)
 

@@ -97,7 +97,7 @@ class Race:
             "Load, filter and split",
             ["Tool", "Seconds", "Peak MB", "Times faster", "Goal"],
             "From a text file to what a model trains on, after imports. RecBole's is the fastest "
-            "of its three loads, and its peak includes training.",
+            "of its loads above, at lengths 5 and 9, and its peak includes training.",
         )
         ours = call("splitting.time_split", self.home / "new", benchmark=self.benchmark, load=True)
         seconds = recbole.result["load_seconds"]

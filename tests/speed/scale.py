@@ -87,7 +87,7 @@ def _model(report, options):
     add = report.table(
         "Growth of sasrec's costs",
         ["Work", "Growth", "Goal"],
-        "The larger log also meets more of the items, and each score is taken over all of them.",
+        "Ten times the events, and ten times the users scored, on the same catalogue.",
     )
     for work, key in (("epoch", "seconds"), ("scoring", "score_seconds")):
         add(work, *_growth(*(figures[key] for figures in found)))

@@ -49,8 +49,9 @@ def write_lists(events, model, settings, epochs, length, out):
     trainer.fit(train, saved=False, verbose=False)
     seconds = time.perf_counter() - started
     # RecBole itself would rank the items that a user has seen.
-    known = pd.read_csv(events, dtype=str).query("part != 'test'")
-    seen, data, rows = known.groupby("user")["item"].agg(list), test.dataset, []
+    data, log, rows = test.dataset, pd.read_csv(events, dtype=str), []
+    kept = log[log["item"].isin(data.field2token_id["item_id"])]
+    seen = kept.groupby("user")["item"].agg(lambda items: list(items)[:-1])
     trainer.model.eval()
     for batch, *_ in test:
         with torch.no_grad():
