@@ -9,15 +9,23 @@ import torch
 from pipeline.split import Log, offsets_of, ragged_range
 from pipeline.training.batches import padded_width
 
+# In full, as our defaults differ.
 CASER_AUTHORS = {
     "dim": 50,
     "window": 5,
     "targets": 3,
+    "horizontal_filters": 16,
+    "vertical_filters": 4,
+    "dropout": 0.5,
+    "loss": "bce",
     "negatives": 3,
     "batch_size": 512,
     "learning_rate": 1e-3,
+    "schedule": "constant",
+    "weight_decay": 1e-6,
+    "decay": "l2",
 }
-SASREC = {"dim": 64, "layers": 2, "heads": 2, "max_length": 200, "dropout": 0.1}
+SASREC = {"dim": 64, "layers": 2, "heads": 2, "max_length": 200, "dropout": 0.1, "loss": "softmax"}
 SASREC_ROWS = 128
 
 
@@ -31,7 +39,13 @@ class Match:
 
 
 _RECBOLE = {"dim": 64, "batch_size": 2048, "loss": "softmax"}
-_RECBOLE_CASER = {"window": 5, "targets": 1, "horizontal_filters": 8, "dropout": 0.4}
+_RECBOLE_CASER = {
+    "window": 5,
+    "targets": 1,
+    "horizontal_filters": 8,
+    "vertical_filters": 4,
+    "dropout": 0.4,
+}
 _RECBOLE_GRU = {"MAX_ITEM_LIST_LENGTH": 9, "hidden_size": 64}
 _RECTOOLS = {
     "n_factors": SASREC["dim"],
