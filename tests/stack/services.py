@@ -10,7 +10,7 @@ import psutil
 
 LOOPBACK = "127.0.0.1"
 # Generous: a wait ends as soon as its condition holds.
-PATIENCE = 900
+PATIENCE = 420
 
 
 def free_ports(count):
@@ -77,10 +77,18 @@ class Airflow:
         self.http.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
 
     def get(self, path, **params):
-        return self.http.get(f"/api/v2/{path}", params=params).raise_for_status().json()
+        return self._ask("GET", path, params=params)
 
     def post(self, path, **body):
-        response = self.http.post(f"/api/v2/{path}", json=body)
+        return self._ask("POST", path, json=body)
+
+    def _ask(self, method, path, **options):
+        def answered():
+            # On SQLite, Airflow answers 503 to a request that meets a write of the scheduler.
+            response = self.http.request(method, f"/api/v2/{path}", **options)
+            return response.status_code != 503 and response
+
+        response = wait_for(path, answered)
         assert response.is_success, response.text
         return response.json()
 

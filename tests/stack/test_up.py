@@ -110,6 +110,7 @@ def test_a_bad_setting_fails_the_run_before_any_work_and_is_not_retried(up):
 
 
 def test_scheduled_and_backfilled_runs_use_their_own_dates_as_the_cli_does(up, mlflow_client):
+    up.airflow.finished_runs("shop", 1)
     # A date left in the form must not stand in for the backfill's own.
     period = {"from_date": EMPTY, "to_date": FIRST, "dag_run_conf": {"as_of": "2025-01-01"}}
     up.airflow.post("backfills", dag_id="shop", max_active_runs=1, **period)
@@ -140,17 +141,17 @@ def test_later_events_and_a_second_delivery_rerun_nothing(up):
 
 
 def test_ctrl_c_stops_all_and_late_files_meanwhile_rerun_exactly_their_dates(up):
-    before = figures(up)
+    before, earlier_runs = figures(up), len(up.airflow.runs("shop"))
     assert up.interrupt() == (0, [])
 
     for number in range(3):
         rows = [(f"u{number}", f"i{item}", seconds("2024-06-01") + item) for item in range(5)]
         write_events(up.benchmarks / f"events/late-{number}.csv", rows)
     up.start()
-    up.airflow.finished_runs("shop", 4)
+    up.airflow.finished_runs("shop", earlier_runs + 1)
     wait_for_two_looks(up)
 
-    [rerun] = up.airflow.runs("shop")[3:]
+    [rerun] = up.airflow.runs("shop")[earlier_runs:]
     assert (rerun["conf"]["as_of"], rerun["state"]) == (LATEST, "success")
     marked = {(date, str(date == LATEST).lower(), *rest) for date, _, *rest in before}
     [new] = figures(up) - marked
