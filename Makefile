@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint
+.PHONY: bench demo install test lint
 
 demo: install
 	@$(BIN)/seqbench run quickstart --airflow --out results/quickstart
@@ -21,3 +21,6 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --quiet --numprocesses 2
+
+bench: install
+	$(BIN)/python -m tests.speed $(SUITES)

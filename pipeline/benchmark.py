@@ -1,19 +1,14 @@
 """A benchmark file, read and checked as far as it can be without importing torch."""
 
 import itertools
-import math
-import re
 import tomllib
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     PositiveFloat,
     model_validator,
@@ -21,37 +16,13 @@ from pydantic import (
 
 from pipeline import plugins
 from pipeline.config import Config, Rate
-from pipeline.datasets import Dataset
+from pipeline.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.metrics import metric_name
-from pipeline.protocols import Protocol
-from pipeline.rerankers import Reranker
 from pipeline.scheduling import Scheduling
 from pipeline.settings import read_settings
 
 BUILT_IN = Path(__file__).parent / "benchmarks"
-MAX_SWEEP = 200
-
-
-def _check_label(label: str) -> str:
-    # Datasets' and protocols' labels become the names of folders and files.
-    composed = unicodedata.normalize("NFC", label)  # A separate accent is not a letter.
-    if not re.fullmatch(r"\w[\w .+:=-]{0,119}", composed) or ".." in label:
-        raise ValueError(
-            f"'{label}' cannot be a label: use up to 120 letters, digits, spaces and _ . + : = -, "
-            "starting with a letter or digit"
-        )
-    return label
-
-
-def _check_model_label(label: str) -> str:
-    # A spreadsheet would run a cell that starts like a formula, and --models splits at commas.
-    if not re.fullmatch(r"[^\s=+@,-][^,]{0,119}(?<! )", label) or not label.isprintable():
-        raise ValueError(
-            f"{label!r} cannot be a label: use up to 120 printable characters, with no comma, "
-            "no space at either end and none of = + - @ at the start"
-        )
-    return label
 
 
 def _not_empty(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -61,112 +32,7 @@ def _not_empty(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-Label = Annotated[str, AfterValidator(_check_label)]
-ModelLabel = Annotated[str, AfterValidator(_check_model_label)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-
-
-def group_of(label: str) -> str:
-    """A model's label as written, before a sweep added its values."""
-    return label.partition(":")[0]
-
-
-class Entry(BaseModel):
-    """A table that names a plug-in. Its other keys are that plug-in's settings."""
-
-    model_config = ConfigDict(frozen=True, extra="allow")
-    family: ClassVar[plugins.Family]
-
-    name: str
-    label: Label
-
-    @model_validator(mode="before")
-    @classmethod
-    def _label_by_name(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        if not isinstance(values.get("name"), str):
-            raise ValueError(f'a {cls.family} needs a name, written as name = "..."')
-        return {"label": values["name"].rpartition(":")[2]} | values
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
-
-    @property
-    def plugin(self) -> str:
-        return self.name
-
-    def _configured(self) -> Any:
-        if plugins.is_own(self.plugin):
-            raise SeqbenchError(unknown_name(self.family, self.plugin, plugins.files(self.family)))
-        return plugins.load(self.family, self.plugin).parse(
-            self.settings, f"{self.family} '{self.label}'"
-        )
-
-
-class DatasetEntry(Entry):
-    family = "dataset"
-
-    @property
-    def plugin(self) -> str:
-        return "files" if "path" in self.settings else self.name
-
-    def load(self) -> Dataset:
-        return self._configured()
-
-
-class ProtocolEntry(Entry):
-    family = "protocol"
-
-    datasets: tuple[str, ...] | None = None
-
-    def load(self) -> Protocol:
-        return self._configured()
-
-
-class RerankEntry(Entry):
-    family = "reranker"
-
-    def load(self) -> Reranker:
-        return self._configured()
-
-
-class ModelEntry(Entry):
-    family = "model"
-
-    label: ModelLabel
-    rerank: RerankEntry | None = None
-    datasets: tuple[str, ...] | None = None
-    protocols: tuple[str, ...] | None = None
-    tune: bool = True
-
-    @property
-    def group(self) -> str:
-        return group_of(self.label)
-
-    def applies_to(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> bool:
-        return dataset.label in (self.datasets or [dataset.label]) and protocol.label in (
-            self.protocols or [protocol.label]
-        )
-
-    def swept(self) -> list[Self]:
-        """One entry for each combination of the settings that are given as lists."""
-        rerank = self.rerank.settings if self.rerank else {}
-        axes = {key: v for key, v in (self.settings | rerank).items() if isinstance(v, list)}
-        count = math.prod(map(len, axes.values()))
-        if not 1 <= count <= MAX_SWEEP:
-            raise ValueError(
-                f"model '{self.label}' sweeps {count:,} settings, not 1 to {MAX_SWEEP}"
-            )
-        entries = []
-        for values in itertools.product(*axes.values()):
-            table, label = self.model_dump(), self.label
-            for key, value in zip(axes, values, strict=True):
-                (table["rerank"] if key in rerank else table)[key] = value
-                label += f":{key}=" + re.sub(r"[^\w.+-]+", "_", str(value).lower()).strip("_")
-            entries.append(self.model_validate(table | {"label": label}))
-        return entries
 
 
 class Tuning(Config):

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline import keys, plugins
-from pipeline.benchmark import Benchmark, DatasetEntry, ModelEntry, ProtocolEntry
+from pipeline.benchmark import Benchmark
 from pipeline.config import Config
+from pipeline.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
 from pipeline.metrics import Metric, cutoff_of, load_metric, metric_name
 

@@ -51,6 +51,10 @@ def parse_moment(moment: Moment) -> datetime:
         ) from None
 
 
+def _place(step: str | int) -> str:
+    return f"number {step + 1}" if isinstance(step, int) else step
+
+
 class Config(BaseModel):
     """Frozen settings that refuse unknown keys."""
 
@@ -72,7 +76,11 @@ class Config(BaseModel):
         except ValidationError as error:
             problems = (
                 ": ".join(
-                    [where, *map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")]
+                    [
+                        where,
+                        *map(_place, problem["loc"]),
+                        problem["msg"].removeprefix("Value error, "),
+                    ]
                 )
                 for problem in error.errors()
             )

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline import keys
-from pipeline.benchmark import Benchmark, DatasetEntry, ModelEntry, ProtocolEntry
+from pipeline.benchmark import Benchmark
+from pipeline.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
 
 MAX_STEPS = 5000

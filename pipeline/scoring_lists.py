@@ -1,12 +1,12 @@
 """What `seqbench score` does: another tool's lists go onto a benchmark's leaderboard."""
 
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.benchmark import Benchmark, ModelLabel, load_benchmark
+from pipeline.benchmark import Benchmark, load_benchmark
 from pipeline.components import check_metrics
 from pipeline.config import Config, Moment, parse_moment
+from pipeline.entries import ModelLabel
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.job import Job
 from pipeline.lists import Lists
@@ -75,7 +75,7 @@ def _plan(benchmark: Benchmark, lists: Lists, name: str) -> Plan:
                 f"{', '.join(entry.label for entry in entries)}, or add a column '{label}'"
             )
     steps = Plan()
-    for dataset, protocol in itertools.product(benchmark.datasets, benchmark.protocols):
+    for dataset, protocol in benchmark.splits:
         here = lists.only("dataset", dataset.label).only("protocol", protocol.label)
         for seed in [] if here.is_empty else here.values("seed") or [0]:
             place = (dataset.label, protocol.label, name, f"seed-{seed}")

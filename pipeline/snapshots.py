@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pipeline import keys
-from pipeline.benchmark import DatasetEntry
 from pipeline.config import nanoseconds
+from pipeline.entries import DatasetEntry
 from pipeline.job import Job
 from pipeline.plan import slug
 from pipeline.store import Draft, Output

@@ -1,8 +1,8 @@
 """Intent-aware diversified lists, trained end to end (Chen et al., CIKM 2020).
 
-Departures, with their reasons in docs/models.md: lists are decoded from a shortlist; an intent's
-item distribution is a tilt of the relevance; and the diversity loss is taken step by step, with an
-anchor to the relevance. `diversity_loss = "list"` with `tilted = false` is the model as described.
+Departures, with their reasons in docs/models.md: lists are decoded from a shortlist; the diversity
+loss is taken step by step, with an anchor to the relevance (`diversity_loss = "list"` is the loss
+as described); and the penalty on overlapping intents is weak.
 """
 
 from dataclasses import dataclass
@@ -34,7 +34,6 @@ class IdsrSettings(RecurrentSettings):
     list_length: Annotated[int, Field(ge=2)] = 10
     decoded_share: Annotated[float, Field(gt=0, le=1)] = 0.125
     tracks_list: bool = True
-    tilted: bool = True
     diversity_loss: Literal["step", "list", "none"] = "step"
     diversity_weight: NonNegativeFloat = 0.5
     overlap_weight: NonNegativeFloat = 0.02
@@ -68,8 +67,6 @@ class Idsr(TrainedModel, ListModel):
         self.weigh = nn.Linear(dim, dim, bias=False)
         self.dropout = Dropout(settings.dropout)
         self.bilinear = nn.Linear(2 * dim, dim, bias=False)
-        self.tilts = nn.Parameter(torch.randn(intents, dim, dim) * 0.1 * dim**-0.5)
-        self.tilt_shifts = nn.Parameter(torch.zeros(intents, dim))
         self.decoder = ListDecoder(dim, settings.relevance_weight, settings.tracks_list)
         self.attributes = nn.Buffer(torch.tensor(task.attributes), persistent=False)
 
@@ -90,11 +87,7 @@ class Idsr(TrainedModel, ListModel):
     def _shortlist(self, intents: Intents, some: slice, relevance: Tensor, size: int) -> Shortlist:
         relevance, items = relevance.topk(min(size, self.task.items))
         embeddings, vectors = self.encoder.items(items), intents.vectors[some]
-        if self.settings.tilted:
-            tilts = torch.einsum("bmd,mde->bme", vectors, self.tilts) + self.tilt_shifts
-            logits = (tilts @ embeddings.mT).float() + relevance.clamp(min=TINY).log()[:, None]
-        else:
-            logits = (vectors @ embeddings.mT).float()
+        logits = (vectors @ embeddings.mT).float()
         return Shortlist(
             items, relevance, logits.softmax(-1), vectors, intents.weights[some], embeddings
         )

@@ -3,8 +3,9 @@
 import time
 
 from pipeline import keys, progress, snapshots
-from pipeline.benchmark import Benchmark, DatasetEntry
+from pipeline.benchmark import Benchmark
 from pipeline.datasets.files import Files
+from pipeline.entries import DatasetEntry
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
 from pipeline.plan import Plan, slug

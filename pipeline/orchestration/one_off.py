@@ -9,7 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from pipeline import progress
-from pipeline.benchmark import Benchmark, ModelEntry
+from pipeline.benchmark import Benchmark
+from pipeline.entries import ModelEntry
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
 from pipeline.orchestration.environment import private_airflow

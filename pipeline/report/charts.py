@@ -6,10 +6,10 @@ from typing import Any
 import altair as alt
 import vl_convert
 
-from pipeline.benchmark import group_of
 from pipeline.comparison.history import Entry
 from pipeline.comparison.leaderboard import Board
 from pipeline.comparison.tables import heading
+from pipeline.entries import group_of
 from pipeline.report.breakdowns import Records
 from pipeline.result import Result, grouped
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from pipeline import progress
-from pipeline.benchmark import ProtocolEntry
 from pipeline.components import LEAST_LIST_LENGTH, list_length, load_metrics
+from pipeline.entries import ProtocolEntry
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
 from pipeline.lists import Lists

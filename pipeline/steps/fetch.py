@@ -3,7 +3,7 @@
 import shutil
 
 from pipeline import keys, progress
-from pipeline.benchmark import DatasetEntry
+from pipeline.entries import DatasetEntry
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
 from pipeline.store import Draft, Output

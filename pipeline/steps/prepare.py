@@ -1,7 +1,7 @@
 """Reads raw files into one table of events, in the source's order, and one of items."""
 
-from pipeline.benchmark import DatasetEntry
 from pipeline.datasets import FILTER_KEYS
+from pipeline.entries import DatasetEntry
 from pipeline.job import Job
 from pipeline.store import Draft, Output
 

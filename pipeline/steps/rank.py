@@ -4,9 +4,9 @@ import time
 
 from safetensors.torch import load_file
 
-from pipeline.benchmark import ProtocolEntry
 from pipeline.components import list_length, load_trained
 from pipeline.costs import measured_device
+from pipeline.entries import ProtocolEntry
 from pipeline.job import Job
 from pipeline.ranking_files import write_ranking
 from pipeline.split import PARTS

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.benchmark import ProtocolEntry, RerankEntry
 from pipeline.components import list_length
+from pipeline.entries import ProtocolEntry, RerankEntry
 from pipeline.job import Job
 from pipeline.metrics import Outcome
 from pipeline.metrics.ild import Ild

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pipeline.benchmark import DatasetEntry, ProtocolEntry
 from pipeline.components import list_length, load_metrics
+from pipeline.entries import DatasetEntry, ProtocolEntry
 from pipeline.job import Job
 from pipeline.result import Cell
 from pipeline.store import Draft, Output

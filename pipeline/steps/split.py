@@ -1,7 +1,7 @@
 """Takes the snapshot for a date, filters cold users and items, and cuts what is left."""
 
-from pipeline.benchmark import DatasetEntry, ProtocolEntry
 from pipeline.datasets import FILTER_KEYS
+from pipeline.entries import DatasetEntry, ProtocolEntry
 from pipeline.job import Job
 from pipeline.store import Draft, Output
 
