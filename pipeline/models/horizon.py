@@ -12,7 +12,6 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.config import Rate
 from pipeline.models import Between, Events, History, SequenceModel, Table, Task
 from pipeline.models._transformer import (
     SEARCH_SPACE,
@@ -26,6 +25,7 @@ from pipeline.training.layers import Dropout, GapTable, rows
 from pipeline.training.softmax import Seen
 
 _MOST_TARGETS = 64
+_OUTPUT_DROPOUT_SHARE = 0.6
 # Adam moves a weight by about its learning rate a step, too slowly for a logit of several units.
 _REPEAT_GAIN = 8
 
@@ -36,14 +36,13 @@ class HorizonSettings(TransformerSettings):
     heads: PositiveInt = 4
     epochs: PositiveInt = 24
     learning_rate: PositiveFloat = 8e-3
-    weight_decay: NonNegativeFloat = 0.15
+    weight_decay: NonNegativeFloat = 0.25
     # In queries' worth of targets: how far the targets reach, and over what span they fade.
     targets: PositiveInt = 2
     fade: PositiveFloat = 0.25
     uses_seen: bool = True
     gaps: bool = True
     attributes: bool = True
-    output_dropout: Rate = 0.0
 
 
 class HorizonBlock(Block):
@@ -83,7 +82,7 @@ class Horizon(SequenceModel):
         self.stack = Stack(
             settings, [HorizonBlock(settings, self.max_length) for _ in range(settings.layers)]
         )
-        self.output_dropout = Dropout(settings.output_dropout)
+        self.output_dropout = Dropout((settings.dropout or 0) * _OUTPUT_DROPOUT_SHARE)
 
     def loss(self, events: Events, batch: Tensor) -> Tensor:
         users, items, vectors = self.read(events, batch)
