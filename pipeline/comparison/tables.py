@@ -91,8 +91,11 @@ def paper_columns(board: Board) -> list[Column]:
 
 
 def metric_columns(board: Board) -> list[Column]:
-    """All but the deciding metric. One of each kind comes first, for where room is short."""
-    others = sorted(board.metrics[1:], key=lambda name: not name.endswith("_at_10"))
+    """All but the deciding metric. Recall and ILD lead, for where room is short."""
+    others = sorted(
+        board.metrics[1:],
+        key=lambda name: (name not in ("recall_at_10", "ild_at_10"), not name.endswith("_at_10")),
+    )
     return [
         Column(heading(name), [_number(_mean(row, name)) for row in board.rows]) for name in others
     ]

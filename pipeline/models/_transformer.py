@@ -3,6 +3,7 @@
 import math
 from typing import Self
 
+import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import gelu, pad, scaled_dot_product_attention
@@ -71,6 +72,16 @@ def join_heads(values: Tensor) -> Tensor:
     return values.transpose(1, 2).flatten(2)
 
 
+def _plain_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    """On a CPU, these plain products train faster than torch's fused attention."""
+    logits = (query * query.shape[-1] ** -0.5) @ key.mT
+    if mask is None:
+        mask = logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
+    elif mask.dtype == torch.bool:
+        mask = logits.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)
+    return (logits + mask.to(logits.dtype)).softmax(-1) @ value
+
+
 class Block(nn.Module):
     """Pre-norm attention, then a feed-forward layer. Causal unless given a mask."""
 
@@ -86,10 +97,8 @@ class Block(nn.Module):
 
     def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
         query, key, value = split_heads(self.project(self.attention_norm(states)), self.heads, 3)
-        if mask is not None and mask.requires_grad and not states.is_cuda:
-            # The CPU has no fused kernel for a learned bias, and its fallback works in float32.
-            logits = (query * query.shape[-1] ** -0.5) @ key.mT
-            attended = (logits + mask.to(logits.dtype)).softmax(-1) @ value
+        if self.training and not states.is_cuda:
+            attended = _plain_attention(query, key, value, mask)
         else:
             attended = scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None)
         states = states + self.dropout(self.merge(join_heads(attended)))

@@ -113,7 +113,7 @@ class Horizon(SequenceModel):
         return self.output_dropout(self.stack(inputs + self.gaps(gaps) if self.gaps else inputs))
 
     def output(self) -> tuple[Tensor, Tensor]:
-        table = self.items.weight
+        table: Tensor = self.items.weight
         if self.described is not None:
             table = table + self.attributes.float() @ self.described
         return table, self.bias
