@@ -17,7 +17,7 @@ from airflow.sdk import (
 )
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
-from pipeline import components, progress, runner
+from pipeline import components, keys, progress, runner
 from pipeline.benchmark import BUILT_IN, Benchmark
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
@@ -141,9 +141,12 @@ def build_dag(benchmark: Benchmark, steps: Plan) -> DAG:
 def add_tasks(benchmark: Benchmark, steps: Plan) -> None:
     check = CheckSettings(benchmark=benchmark, task_id=CHECK)
     places = tasks.model_groups(steps)
+    # A group's id allows fewer characters than a task's, and only its name is shown.
     groups = {
         place: TaskGroup(
-            "__".join(map(slug, place)), prefix_group_id=False, group_display_name=" / ".join(place)
+            f"model-{keys.digest(place)}",
+            prefix_group_id=False,
+            group_display_name=" / ".join(place),
         )
         for place in dict.fromkeys(places.values())
     }
