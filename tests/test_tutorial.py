@@ -16,6 +16,6 @@ def test_the_tutorial_ends_in_the_leaderboard_that_it_shows(tmp_path, mlflow_cli
     results = api.run(tmp_path / "shop.toml")
     assert not results.failures
     assert results.leaderboards[0].rows[0].model == "NextItem"
-    for model in ("NextItem", "pop"):
+    for model in ("NextItem", "item-knn", "pop"):
         ndcg, recall = (figure(results, model, f"{name}_at_10") for name in ("ndcg", "recall"))
         assert f"| {model} | {ndcg:.4f} | {recall:.4f} |" in page

@@ -7,6 +7,7 @@ the time of the predicted event is never read.
 """
 
 import math
+from typing import Self
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -72,6 +73,7 @@ class Horizon(SequenceModel):
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
         self.gaps = GapTable(settings.dim) if settings.gaps else None
         self.described: nn.Parameter | None = None
+        self._scoring_table: Tensor | None = None
         if settings.attributes and task.attributes is not None:
             self.attributes = nn.Buffer(
                 nn.functional.pad(torch.tensor(task.attributes), (0, 0, 0, 1)), persistent=False
@@ -83,6 +85,12 @@ class Horizon(SequenceModel):
             settings, [HorizonBlock(settings, self.max_length) for _ in range(settings.layers)]
         )
         self.output_dropout = Dropout((settings.dropout or 0) * _OUTPUT_DROPOUT_SHARE)
+
+    @classmethod
+    def extra_bytes(cls, settings: HorizonSettings, task: Task) -> int:
+        if not settings.attributes or task.attributes is None:
+            return 0
+        return 8 * task.attributes.size  # Twice as bytes, once as float32 and once as bfloat16.
 
     def loss(self, events: Events, batch: Tensor) -> Tensor:
         users, items, vectors = self.read(events, batch)
@@ -112,8 +120,16 @@ class Horizon(SequenceModel):
             inputs = inputs + rows(self.attributes, items).float() @ self.described
         return self.output_dropout(self.stack(inputs + self.gaps(gaps) if self.gaps else inputs))
 
+    def train(self, mode: bool = True) -> Self:
+        self._scoring_table = None  # Every ranking starts with `eval`, after any change of weights.
+        return super().train(mode)
+
     def output(self) -> tuple[Tensor, Tensor]:
-        table: Tensor = self.items.weight
-        if self.described is not None:
-            table = table + self.attributes.float() @ self.described
+        if self.described is None:
+            return self.items.weight, self.bias
+        table = self._scoring_table
+        if table is None:
+            table = self.items.weight + self.attributes.float() @ self.described
+            if not self.training and not torch.is_grad_enabled():
+                self._scoring_table = table
         return table, self.bias

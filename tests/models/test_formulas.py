@@ -8,7 +8,9 @@ from pipeline import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.split import Task
 from pipeline.training.device import require_memory
-from tests.splits import CPU, events_of, noise
+from pipeline.training.events import Events
+from pipeline.training.ranker import rank
+from tests.splits import CPU, events_of, leave_one_out, noise
 
 SEQUENCES = [[0, 1, 2], [0, 1, 3], [1, 2], [0, 2, 4, 3]]
 
@@ -79,3 +81,13 @@ def test_a_model_that_would_not_fit_refuses_before_it_starts(name, items):
     kind = plugins.load("model", name)
     with pytest.raises(SeqbenchError, match=f"would need .* GB for 10 users and {items:,} items"):
         require_memory(kind, kind.Settings(), Task(10, items), CPU)
+
+
+def test_horizon_ranks_with_its_latest_weights():
+    split = leave_one_out(noise(users=5), 60)
+    events = Events(split.log, split.task, CPU)
+    model = made("horizon", events, dim=8)
+    before = rank(model, events, split.queries["test"], 10).lists
+    model.described.data.normal_()
+    assert (rank(model, events, split.queries["test"], 10).lists != before).any()
+    assert torch.equal(model.output()[0], model.train().output()[0])
