@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -35,6 +36,8 @@ def serving(command, url, **options):
 
 @pytest.mark.usefixtures("mlflow_client")
 def test_two_processes_publish_once_and_the_champion_can_be_served(tmp_path, monkeypatch):
+    # `mlflow models serve` looks for uvicorn on the PATH.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     ports = free_ports(2)
     tracking, scoring = (f"http://{LOOPBACK}:{port}" for port in ports)
     monkeypatch.setattr(links, "_PORT", ports[0])

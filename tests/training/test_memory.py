@@ -3,14 +3,18 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
 PRELUDE = """
-import numpy as np, resource, torch
+import numpy as np, torch
 from pipeline import plugins
 from pipeline.training.ranker import rank
 from tests.splits import events_of, queries_of
 
-def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+def peak():  # Not getrusage, whose peak starts at that of the parent.
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024
 
 def made(name, events, **settings):
     kind = plugins.load("model", name)
