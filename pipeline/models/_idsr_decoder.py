@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pipeline.models._recurrent import Gru
 from pipeline.training.events import steps
+from pipeline.training.gru import Gru
 
 TINY = 1e-20
 

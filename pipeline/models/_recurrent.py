@@ -1,13 +1,14 @@
 """What the recurrent models share."""
 
-import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from pipeline.config import Rate
 from pipeline.split import Task
 from pipeline.training.events import History, steps
-from pipeline.training.layers import Dropout, Table
+from pipeline.training.gru import Gru
+from pipeline.training.layers import Dropout, Table, rows
+from pipeline.training.precision import product_dtype
 from pipeline.training.settings import Between, SearchSpace, TrainingSettings
 
 SEARCH_SPACE: SearchSpace = {
@@ -27,22 +28,6 @@ class RecurrentSettings(TrainingSettings):
     patience: PositiveInt = 3
 
 
-class Gru(nn.GRU):
-    def __init__(self, dim: int) -> None:
-        super().__init__(dim, dim, batch_first=True)
-
-    def states(self, inputs: Tensor, start: Tensor | None = None) -> Tensor:
-        """Rows x steps x dim, from the state `start` or from zero."""
-        start = None if start is None else start[None].contiguous()
-        if not inputs.is_cuda:
-            return self(inputs, start)[0]
-        if not torch.cuda.is_current_stream_capturing() and not self.training:
-            self.flatten_parameters()  # A copied model's weights are not in one block.
-        # Under autocast, cuDNN would take float16, whose gradients underflow.
-        with torch.autocast("cuda", enabled=False):
-            return self(inputs.float(), start)[0]
-
-
 class WindowEncoder(nn.Module):
     """A GRU over the latest items."""
 
@@ -56,7 +41,8 @@ class WindowEncoder(nn.Module):
     def forward(self, history: History) -> tuple[Tensor, Tensor, Tensor]:
         """Every step's state, the last real one, and which steps are real."""
         items, _ = history.tail(self.window)
-        states = self.gru.states(self.dropout(self.items(items)))
+        inputs = self.items(items)
+        states = self.gru.states(self.dropout(inputs.to(product_dtype(inputs))))
         lengths = history.lengths.clamp(1, self.window)
-        last = states.gather(1, (lengths - 1)[:, None, None].expand(-1, 1, states.shape[2]))[:, 0]
+        last = rows(states.flatten(0, 1), steps(len(items), items) * self.window + lengths - 1)
         return states, last, steps(self.window, items) < lengths[:, None]

@@ -15,6 +15,7 @@ from torch.nn.functional import pad
 from pipeline.config import Rate
 from pipeline.models import Between, History, Table, Task, TrainingSettings, WindowModel
 from pipeline.training.layers import Dropout, rows
+from pipeline.training.precision import as_given, product_dtype
 from pipeline.training.settings import LossName
 
 Activation = Literal["relu", "tanh", "sigmoid", "identity"]
@@ -63,30 +64,36 @@ class HorizontalFilters(nn.Module):
             for h in self.heights
             for top in range(window - h + 1)
         ]
-        self.layout = nn.Buffer(torch.tensor(layout), persistent=False)
+        places = torch.tensor(layout)[:, None] * count + torch.arange(count)[:, None]
+        self.layout = nn.Buffer(places.flatten(0, 1), persistent=False)
 
     def forward(self, embedded: Tensor) -> Tensor:
-        banded = rows(pad(self.weight, (0, 0, 0, 0, 0, 1)), self.layout).transpose(1, 2)
-        placements, count = banded.shape[:2]
+        banded = rows(pad(self.weight, (0, 0, 0, 0, 0, 1)).flatten(0, 1), self.layout)
         # With the batch last, each maximum runs over long contiguous rows.
-        responses = banded.reshape(placements * count, -1) @ embedded.flatten(1).T
-        by_height = responses.view(placements, count, -1).split(list(reversed(self.heights)))
-        return torch.cat([_Largest.apply(placed) for placed in by_height]).T + self.bias  # type: ignore[no-untyped-call]
+        responses = banded.flatten(1) @ embedded.flatten(1).T
+        placed = responses.view(-1, self.weight.shape[1], len(embedded))
+        largest = _Largest.apply(placed, list(reversed(self.heights)))  # type: ignore[no-untyped-call]
+        return largest.flatten(0, 1).T + self.bias.to(largest.dtype)
 
 
 class _Largest(torch.autograd.Function):
-    """amax over the first axis, with a cheaper backward pass: ties each get the whole gradient."""
+    """amax over runs of the first axis, with a cheaper backward pass: each tie gets it all."""
 
     @staticmethod
-    def forward(ctx: Any, values: Tensor) -> Tensor:
-        largest = values.amax(0)
+    def forward(ctx: Any, values: Tensor, runs: list[int]) -> Tensor:
+        largest = torch.stack([run.amax(0) for run in values.split(runs)])
+        ctx.runs = runs
         ctx.save_for_backward(values, largest)
         return largest
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         values, largest = ctx.saved_tensors
-        return torch.eq(values, largest, out=torch.empty_like(values)).mul_(grad.contiguous())
+        result = torch.empty_like(values)
+        parts = values.split(ctx.runs), largest, grad.contiguous(), result.split(ctx.runs)
+        for run, best, pull, out in zip(*parts, strict=True):
+            torch.eq(run, best, out=out).mul_(pull)
+        return result, None
 
 
 class Caser(WindowModel):
@@ -119,13 +126,10 @@ class Caser(WindowModel):
         """The paper's [o_v, o_h]. A part that is switched off gives zeros."""
         settings, count = self.settings, len(embedded)
         if "v" in settings.parts:
-            # As one product with a block matrix: a batch of tiny products is far slower.
-            identity = torch.eye(settings.dim, device=embedded.device)
-            vertical = nn.functional.linear(
-                embedded.flatten(1),
-                torch.kron(self.vertical.weight, identity),
-                self.vertical.bias[:, None].expand(-1, settings.dim).flatten(),
-            )
+            # Only in float32 is a batch of tiny products fast.
+            with as_given(embedded):
+                filters = self.vertical.weight.expand(count, -1, -1)
+                vertical = torch.baddbmm(self.vertical.bias[:, None], filters, embedded).flatten(1)
         else:
             vertical = embedded.new_zeros(count, self.widths[0])
         if "h" in settings.parts:
@@ -133,7 +137,7 @@ class Caser(WindowModel):
             horizontal = ACTIVATIONS[settings.conv_activation](self.horizontal(embedded))
         else:
             horizontal = embedded.new_zeros(count, self.widths[1])
-        return torch.cat([vertical, horizontal.to(vertical.dtype)], 1)
+        return torch.cat([part.to(product_dtype(part)) for part in (vertical, horizontal)], 1)
 
     def encode(self, history: History) -> Tensor:
         features = self.dropout(self.convolve(self.items(history.last(self.window))))

@@ -9,7 +9,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from pipeline.models import SequenceModel, Table, Task
-from pipeline.models._recurrent import SEARCH_SPACE, Gru, RecurrentSettings
+from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings
+from pipeline.training.gru import Gru
 from pipeline.training.layers import Dropout
 
 

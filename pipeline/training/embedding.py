@@ -55,7 +55,7 @@ class WindowModel(EmbeddingModel):
         return windows(events, batch_size, self.least_inputs, self.settings.targets)
 
     def loss(self, events: Events, batch: Tensor) -> Tensor:
-        users = events.users[batch]
+        users = events.users.index_select(0, batch)
         vectors = self.encode(events.history(users, batch))
         targets = events.upcoming(users, batch[:, None], self.settings.targets)
         return self.loss_of(events, users, vectors[:, None], targets)

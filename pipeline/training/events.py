@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pipeline.split import NO_GAP, Log, Task
+from pipeline.training.layers import rows
 
 # The loss hides at most this many earlier items a row, which bounds its memory.
 MAX_HIDDEN_IN_TRAINING = 2048
@@ -51,7 +52,7 @@ class Events:
 
     def history(self, users: Tensor, ends: Tensor) -> "History":
         """What a model may read of the users' events before the positions `ends`."""
-        begins = self.offsets[users]
+        begins = rows(self.offsets, users)
         if self.task.max_history:
             begins = begins.maximum(ends - self.task.max_history)
         return History(users.clamp(max=self.task.users), self, begins, ends)
@@ -76,8 +77,9 @@ class Events:
         With `new`, an item that the user has had before is padding too.
         """
         wanted = positions[..., None] + steps(count, positions)
-        ends = self.offsets[users + 1][:, None, None]
-        return (self._new_items if new else self.items)[wanted.where(wanted < ends, self.nowhere)]
+        ends = rows(self.offsets[1:], users[:, None, None])
+        items = self._new_items if new else self.items
+        return rows(items, wanted.where(wanted < ends, self.nowhere))
 
     @cached_property
     def _unseen_before(self) -> tuple[Tensor, Tensor]:
@@ -92,7 +94,7 @@ class Events:
         Draws the r-th unseen item directly, so there is no rejection loop that might not end.
         """
         keys, offsets = self._unseen_before
-        first, last = offsets[users][:, None], offsets[users + 1][:, None]
+        first, last = rows(offsets, users[:, None]), rows(offsets[1:], users[:, None])
         unseen = (self.task.items - (last - first)).clamp(min=1)
         draws = torch.randint(2**31 - 1, (len(users), count), device=self.device) % unseen
         wanted = users[:, None] * (self.task.items + 1) + draws
@@ -118,21 +120,21 @@ class History:
     def last(self, count: int) -> Tensor:
         """The latest items, oldest first, padded on the left: rows x count."""
         positions = self._ends[:, None] - count + steps(count, self._ends)
-        return self._events.items[self._inside(positions)]
+        return rows(self._events.items, self._inside(positions))
 
     def tail(self, count: int) -> tuple[Tensor, Tensor]:
         """The latest items and the seconds before each, oldest first, padded on the right."""
         firsts = self._begins.maximum(self._ends - count)
         positions = self._inside(firsts[:, None] + steps(count, firsts))
-        gaps = self._events.gaps[positions]
-        return self._events.items[positions], gaps.where(positions > firsts[:, None], NO_GAP)
+        items, gaps = rows(self._events.items, positions), rows(self._events.gaps, positions)
+        return items, gaps.where(positions > firsts[:, None], NO_GAP)
 
     def pairs(self) -> tuple[Tensor, Tensor]:
         """(row, item) for every readable event, without padding."""
         lengths = self.lengths
-        rows = torch.repeat_interleave(lengths)
+        owners = torch.repeat_interleave(lengths)
         shifts = self._ends - lengths.cumsum(0)
-        return rows, self._events.items[steps(len(rows), rows) + shifts[rows]]
+        return owners, self._events.items[steps(len(owners), owners) + shifts[owners]]
 
     def take(self, rows: Tensor) -> "History":
         return History(self.users[rows], self._events, self._begins[rows], self._ends[rows])

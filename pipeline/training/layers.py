@@ -1,12 +1,49 @@
 """Layers that do what torch's own do, at less cost for small models."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+
+from pipeline.training.precision import as_given, product_dtype
 
 
 def rows(table: Tensor, index: Tensor) -> Tensor:
     """table[index], through the op whose backward pass is fastest on both CPU and GPU."""
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
+
+
+def with_bias(weight: Tensor, bias: Tensor | None) -> Tensor:
+    """The weight, then the bias as a column, then zeros up to a width that matrix kernels like.
+
+    Against inputs that are padded with ones, the bias costs no pass of its own, forward or back.
+    """
+    columns = weight if bias is None else torch.cat([weight, bias[:, None]], 1)
+    return nn.functional.pad(columns.to(product_dtype(weight)), (0, -columns.shape[1] % 8))
+
+
+def row_products(vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
+    """Each vector (... x dim) times each of its own rows of the table (... x any), in float32."""
+    with as_given(table):
+        flat = _RowProducts.apply(vectors.flatten(0, -2).float(), table, index.flatten(0, -2))  # type: ignore[no-untyped-call]
+    return flat.view_as(index)
+
+
+class _RowProducts(torch.autograd.Function):
+    """Autograd would make four tensors of the gathered rows' size, where two will do."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
+        gathered = rows(table, index)
+        ctx.save_for_backward(vectors, table, index, gathered)
+        return torch.bmm(vectors[:, None], gathered.mT)[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        vectors, table, index, gathered = ctx.saved_tensors
+        vector_grad = torch.bmm(grad[:, None], gathered)[:, 0]
+        pulls = (grad[..., None] * vectors[:, None]).flatten(0, 1)
+        return vector_grad, torch.zeros_like(table).index_add_(0, index.flatten(), pulls), None
 
 
 class Table(nn.Module):
@@ -20,6 +57,15 @@ class Table(nn.Module):
 
     def forward(self, index: Tensor) -> Tensor:
         return rows(self.weight, index)
+
+
+def standardised(values: Tensor, eps: float = 1e-5) -> Tensor:
+    """Layer norm without a gain or a shift, for use before a linear layer, which can learn both.
+
+    On a GPU their gradients would cost more than the rest of the norm.
+    """
+    with as_given(values):
+        return nn.functional.layer_norm(values, values.shape[-1:], eps=eps)
 
 
 class Dropout(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from pipeline.training.events import Events
-from pipeline.training.layers import rows
+from pipeline.training.layers import row_products, rows
 from pipeline.training.settings import LossName, TrainingSettings
 from pipeline.training.softmax import Seen, softmax_loss
 
@@ -28,7 +28,7 @@ class Prediction:
     seen: Seen | None = None  # Only the full softmax heeds it.
 
     def scores(self, items: Tensor) -> Tensor:
-        scores = (rows(self.table, items) * self.vectors[:, :, None]).sum(-1)
+        scores = row_products(self.vectors, self.table, items)
         return scores if self.bias is None else scores + rows(self.bias, items)
 
 

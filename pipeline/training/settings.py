@@ -1,9 +1,9 @@
 """The settings that all trained models share. Seed and device are not among them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from pipeline.config import Config
 
@@ -40,6 +40,12 @@ class TrainingSettings(Config):
     validation_queries: PositiveInt = 20_000
     precision: Literal["auto", "float32"] = "auto"
     cuda_graphs: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sampled_softmax_has_its_own_count(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A model's default of a few negatives for each row is far too few for a whole batch."""
+        return {"negatives": None} | given if given.get("loss") == "sampled-softmax" else given
 
     def batch_size_for(self, events: int) -> int:
         """Unless set, it grows with the data: small logs need many steps, large ones fast steps."""

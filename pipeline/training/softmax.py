@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pipeline.training.events import steps
+from pipeline.training.layers import with_bias
 
 # Logits a block. On a CPU a block should stay in cache; a GPU wants few, large kernels.
 BLOCK_SIZE = {"cpu": 2**21, "cuda": 2**28}
@@ -53,21 +55,17 @@ def mixture_loss(vectors: Tensor, table: Tensor, priors: Tensor, targets: Tensor
 
 
 class _Catalogue:
-    """The table in the precision of the products, with the softmax of one block."""
+    """The table and its bias in the precision of the products, with the softmax of one block."""
 
     def __init__(self, table: Tensor, bias: Tensor | None) -> None:
-        device = table.device.type
-        narrow = torch.is_autocast_enabled(device)
-        self.dtype = torch.get_autocast_dtype(device) if narrow else table.dtype
-        self.padding = len(table) - 1
         # Matrix kernels want aligned sizes; the added items are left out like padding.
-        self.size = -(-len(table) // 16) * 16
-        self.table = table.new_zeros(self.size, table.shape[1], dtype=self.dtype)
-        self.table[: len(table)] = table
-        self.shift = table.new_full((self.size,), -torch.inf, dtype=self.dtype)
-        self.shift[: self.padding].zero_()
-        if bias is not None:
-            self.shift[: self.padding] = bias[: self.padding]
+        self.table = pad(with_bias(table, bias), (0, 0, 0, -len(table) % 16))
+        self.dtype, self.size, self.padding = self.table.dtype, len(self.table), len(table) - 1
+
+    def widened(self, vectors: Tensor) -> Tensor:
+        missing = self.table.shape[1] - vectors.shape[-1]
+        vectors = vectors.to(self.dtype)
+        return pad(vectors, (0, missing), value=1) if missing else vectors.contiguous()
 
     def cells(self, items: Tensor) -> Tensor:
         """Flat places in a block. On a CPU, scatter and gather would copy it to float32."""
@@ -75,16 +73,16 @@ class _Catalogue:
         return (starts * self.size + items).flatten()
 
     def logits(self, vectors: Tensor, earlier: Tensor | None) -> Tensor:
-        shifts = self.shift
-        if earlier is not None:
-            shifts = shifts.repeat(len(vectors), 1, 1)
-            shifts.view(-1).index_fill_(0, self.cells(earlier[:, None]), -torch.inf)
-        return (vectors @ self.table.T).add_(shifts)
+        logits = vectors @ self.table.T
+        if earlier is None:
+            return logits
+        shifts = logits.new_zeros(len(vectors), 1, self.size)
+        shifts.view(-1).index_fill_(0, self.cells(earlier[:, None]), -torch.inf)
+        return logits.add_(shifts)
 
     def chances(self, logits: Tensor) -> Tensor:
-        logits[..., self.padding].fill_(-1e4)  # Finite, so a row with all hidden gives no NaN.
-        with torch.autocast(logits.device.type, enabled=False):
-            return logits.softmax(-1)
+        logits[..., self.padding :].fill_(-1e4)  # Finite, so a row with all hidden gives no NaN.
+        return torch.softmax(logits, -1, out=logits)
 
 
 class _BlockedSoftmax(torch.autograd.Function):
@@ -104,12 +102,11 @@ class _BlockedSoftmax(torch.autograd.Function):
     ) -> Tensor:
         catalogue = _Catalogue(table, bias)
         dtype, size = catalogue.dtype, catalogue.size
-        vectors = vectors.to(dtype).contiguous()
+        dim, vectors = table.shape[1], catalogue.widened(vectors)
         totals = weights.sum(-1, keepdim=True)
         pulls = (-weights / totals.clamp(min=_TINY)).to(dtype)
         hits, vector_grad = torch.empty_like(weights), torch.empty_like(vectors)
-        table_grad, bias_grad = table.new_zeros(table.shape[1], size), table.new_zeros(size)
-        seen_grad = table.new_zeros(1)
+        table_grad, seen_grad = table.new_zeros(vectors.shape[2], size), table.new_zeros(1)
 
         at_once = max(BLOCK_SIZE[table.device.type] // size, _LEAST_BLOCK_ROWS)
         width = min(vectors.shape[1], at_once)
@@ -137,16 +134,14 @@ class _BlockedSoftmax(torch.autograd.Function):
             vector_grad[block] = errors @ catalogue.table
             errors, scales = errors.view(-1, size), totals[block].reshape(-1, 1).to(dtype)
             table_grad += (vectors[block].flatten(0, 1) * scales).T @ errors
-            if bias is not None:
-                bias_grad += (scales.T @ errors)[0]
             if seen_bias is not None:
                 on_seen = errors.view(-1).index_select(0, seen_cells).view(len(scales), -1)
                 seen_grad += (on_seen * scales).sum(dtype=table.dtype)
 
         ctx.grads = (
-            vector_grad * totals,
-            table_grad.T[: len(table)].contiguous(),
-            None if bias is None else bias_grad[: len(table)],
+            vector_grad[..., :dim] * totals,
+            table_grad.T[: len(table), :dim].contiguous(),
+            None if bias is None else table_grad[dim, : len(table)],
             None if seen_bias is None else seen_grad,
             None if priors is None else -totals[..., 0] / priors.clamp(min=_TINY),
         )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from pipeline.errors import NotEnoughDataError, SeqbenchError
+from pipeline.training.adam import Adam
 from pipeline.training.device import has_bfloat16, reuse_freed_memory
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
@@ -36,29 +37,11 @@ class Trainer:
         self.model, self.events, self.seed = model, events, seed
         # The model to evaluate and keep: the running average, if there is one.
         self.result = copy.deepcopy(model) if settings.average_epochs else model
-        self._graphed = device.type == "cuda" and settings.cuda_graphs
         self._narrow = settings.precision == "auto" and has_bfloat16(device)
         self._loss_sum = torch.zeros((), device=device)
-        # A tensor, so that a captured graph sees the schedule.
-        self._rate = torch.tensor(settings.learning_rate, device=device)
-        decoupled = settings.decay == "decoupled"
-        weights = list(model.parameters())
-        groups = [
-            {"params": [w for w in weights if w.dim() > 1], "weight_decay": settings.weight_decay},
-            # Decoupled decay would pull gains and biases towards zero for no gain.
-            {
-                "params": [w for w in weights if w.dim() <= 1],
-                "weight_decay": 0.0 if decoupled else settings.weight_decay,
-            },
-        ]
-        self._optimizer = torch.optim.Adam(
-            groups,
-            lr=self._rate,
-            fused=True,
-            capturable=self._graphed,
-            decoupled_weight_decay=decoupled,
-        )
-        self._run: Callable[[Tensor], None] = Graphed(self._step) if self._graphed else self._step
+        self._optimizer = Adam(model.parameters(), settings)
+        graphed = device.type == "cuda" and settings.cuda_graphs
+        self._run: Callable[[Tensor], None] = Graphed(self._step) if graphed else self._step
 
     def train_epoch(self, number: int) -> float:
         """Runs epoch `number`, from 1, and returns its mean loss."""
@@ -75,7 +58,8 @@ class Trainer:
             elapsed = number - 1 + step / epoch.steps
             if settings.schedule == "linear":
                 done = (elapsed - 0.5 / epoch.steps) / settings.epochs
-                self._rate.fill_(settings.learning_rate * min(done / _WARM_UP_SHARE, 1 - done))
+                share = min(done / _WARM_UP_SHARE, 1 - done)
+                self._optimizer.rate.fill_(settings.learning_rate * share)
             self._run(batch)
             if settings.average_epochs and (
                 step % _STEPS_BETWEEN_AVERAGES == 0 or step == epoch.steps
@@ -94,7 +78,6 @@ class Trainer:
             loss = self.model.loss(self.events, batch)
         loss.backward()
         self._optimizer.step()
-        self._optimizer.zero_grad()
         self._loss_sum += loss.detach()
 
     @torch.no_grad()
@@ -104,20 +87,14 @@ class Trainer:
             kept.copy_(current)
 
     def state(self) -> Tensors:
-        tensors = prefixed("model", self.model.state_dict()) | prefixed(
-            "result", self.result.state_dict()
+        return (
+            prefixed("model", self.model.state_dict())
+            | prefixed("result", self.result.state_dict())
+            | prefixed("optimizer", self._optimizer.state())
         )
-        for index, moments in self._optimizer.state_dict()["state"].items():
-            tensors |= prefixed(f"optimizer/{index}", moments)
-        return tensors
 
     def restore(self, tensors: Tensors) -> None:
         self.model.load_state_dict(under("model", tensors))
         self.result.load_state_dict(under("result", tensors))
-        moments = under("optimizer", tensors)
-        indexes = {name.partition("/")[0] for name in moments}
-        self._optimizer.load_state_dict(
-            self._optimizer.state_dict() | {"state": {int(i): under(i, moments) for i in indexes}}
-        )
-        for group in self._optimizer.param_groups:
-            group["lr"] = self._rate  # Loading replaced it with a copy.
+        for name, live in prefixed("optimizer", self._optimizer.state()).items():
+            live.copy_(tensors[name])

@@ -24,6 +24,7 @@ CASER_AUTHORS = {
     "schedule": "constant",
     "weight_decay": 1e-6,
     "decay": "l2",
+    "average_epochs": 0,
 }
 SASREC = {"dim": 64, "layers": 2, "heads": 2, "max_length": 200, "dropout": 0.1, "loss": "softmax"}
 SASREC_ROWS = 128

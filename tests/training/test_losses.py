@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 
+from pipeline.models.caser import CaserSettings
 from pipeline.models.gru4rec import Gru4rec
 from pipeline.training import softmax
 from pipeline.training.events import Events
@@ -105,3 +106,9 @@ def test_dropout_drops_its_share_at_every_place_and_keeps_the_mean():
         (dropped == 0).float().mean(0), torch.full([8], 0.25), atol=0.02, rtol=0
     )
     assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+
+
+def test_a_models_few_negatives_do_not_carry_over_to_the_sampled_softmax():
+    assert CaserSettings().negatives == 9
+    assert CaserSettings(loss="sampled-softmax").negatives is None
+    assert CaserSettings(loss="sampled-softmax", negatives=50).negatives == 50
