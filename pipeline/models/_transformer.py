@@ -67,7 +67,9 @@ class DistanceBias(nn.Module):
 def split_heads(values: Tensor, heads: int, parts: int) -> tuple[Tensor, ...]:
     """Rows x steps x (parts * dim) becomes `parts` tensors of rows x heads x steps x width."""
     if values.is_cuda:  # Fused attention reads any strides.
-        return tuple(part.unflatten(2, (heads, -1)).transpose(1, 2) for part in values.chunk(parts, 2))
+        return tuple(
+            part.unflatten(2, (heads, -1)).transpose(1, 2) for part in values.chunk(parts, 2)
+        )
     return values.unflatten(2, (parts, heads, -1)).permute(2, 0, 3, 1, 4).contiguous().unbind()
 
 

@@ -14,7 +14,7 @@ from pipeline.training.model import Model, TrainedModel
 
 # Weights, gradients, two Adam moments, the running average and the best so far.
 _COPIES_IN_TRAINING = 6
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From malloc.h.
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -37,8 +37,8 @@ def reuse_freed_memory() -> None:
     """By default glibc hands large blocks back at once, and each step then faults them in anew."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
-        mallopt(_M_TRIM_THRESHOLD, 2**28)
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 
 def memory_bytes(device: torch.device) -> int:

@@ -8,6 +8,7 @@ from torch import Tensor
 from pipeline.split import NO_GAP
 from pipeline.training.batches import Epoch, padded_width, pieces, windows
 from pipeline.training.events import Events, History, steps
+from pipeline.training.layers import scoring_product
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.model import TrainedModel
 from pipeline.training.softmax import Seen
@@ -25,9 +26,8 @@ class EmbeddingModel(TrainedModel):
         """The item table and its bias, if any. Both include the padding row."""
 
     def score(self, history: History) -> Tensor:
-        table, bias = self.output()
-        scores = self.encode(history) @ table[: self.task.items].T
-        return scores if bias is None else scores.add_(bias[: self.task.items])
+        catalogue = (part[: self.task.items] for part in self.output() if part is not None)
+        return scoring_product(self.encode(history), *catalogue)
 
     def target_weights(self, targets: Tensor) -> Tensor:
         real = targets < self.task.items

@@ -13,6 +13,18 @@ def rows(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
 
 
+def scoring_product(vectors: Tensor, table: Tensor, bias: Tensor | None = None) -> Tensor:
+    """vectors @ table.T + bias.
+
+    torch gives float32 products to MKL, which on AMD processors has under half of oneDNN's speed.
+    """
+    suits = vectors.is_cpu and vectors.dtype == torch.float32 and not torch.is_grad_enabled()
+    if not (suits and torch.backends.mkldnn.is_available()):
+        return nn.functional.linear(vectors, table, bias)
+    dense_bias = None if bias is None else bias.contiguous()  # The kernel ignores its strides.
+    return torch.ops.mkldnn._linear_pointwise(vectors, table, dense_bias, "none", [], "")
+
+
 def with_bias(weight: Tensor, bias: Tensor | None) -> Tensor:
     """The weight, then the bias as a column, then zeros up to a width that matrix kernels like.
 

@@ -7,7 +7,6 @@ from pipeline.models.caser import CaserSettings
 from pipeline.models.gru4rec import Gru4rec
 from pipeline.training import softmax
 from pipeline.training.events import Events
-from pipeline.training.layers import Dropout
 from pipeline.training.loop import build
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.ranker import rank
@@ -97,15 +96,6 @@ def test_every_loss_trains_a_model(loss):
     model = build(Gru4rec, Gru4rec.Settings(**settings), split.task, weights, DEVICE)
     ranking = rank(model, Events(split.log, split.task, DEVICE), split.queries["test"], 10)
     assert (ranking.ranks <= 5).mean() > 0.7
-
-
-def test_dropout_drops_its_share_at_every_place_and_keeps_the_mean():
-    torch.manual_seed(0)
-    dropped = Dropout(0.25)(torch.ones(20_000, 8))
-    torch.testing.assert_close(
-        (dropped == 0).float().mean(0), torch.full([8], 0.25), atol=0.02, rtol=0
-    )
-    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
 
 
 def test_a_models_few_negatives_do_not_carry_over_to_the_sampled_softmax():

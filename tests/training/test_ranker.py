@@ -72,10 +72,29 @@ QUERY = st.tuples(
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(QUERY, min_size=1, max_size=6), st.booleans(), st.sampled_from([1, 4, 64]))
 def test_ranks_and_lists_equal_a_stable_sort(queries, hide_seen, batch_size):
+    check_against_a_stable_sort(queries, hide_seen, batch_size)
+
+
+@pytest.mark.parametrize("targets", [1, 3])
+@pytest.mark.parametrize(("items", "levels"), [(33, 2), (700, 3), (700, 200), (5000, 2000)])
+def test_ties_across_a_large_catalogue_equal_a_stable_sort(items, levels, targets):
+    rng = np.random.default_rng(0)
+    queries = [
+        (
+            rng.integers(items, size=30).tolist(),
+            (rng.integers(levels, size=items) - 1.0).tolist(),
+            rng.permutation(items + 1)[:targets].tolist(),
+        )
+        for _ in range(40)
+    ]
+    check_against_a_stable_sort(queries, hide_seen=True, batch_size=16)
+
+
+def check_against_a_stable_sort(queries, hide_seen, batch_size):
     ranking = outcome(*zip(*queries, strict=True), hide_seen, batch_size=batch_size).ranking
     ranks = []
     for (history, scores, targets), listed in zip(queries, ranking.lists, strict=True):
-        shown = [item for item in range(12) if not (hide_seen and item in history)]
+        shown = [item for item in range(len(scores)) if not (hide_seen and item in history)]
         order = sorted(shown, key=lambda item, scores=scores: -scores[item])
         assert listed[listed >= 0].tolist() == order[:10]
         ranks += [order.index(target) + 1 if target in order else np.inf for target in targets]
