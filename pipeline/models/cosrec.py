@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from pipeline.config import Rate
 from pipeline.models import Between, History, Table, Task, TrainingSettings, WindowModel
-from pipeline.training.layers import Dropout
+from pipeline.training.events import steps
+from pipeline.training.layers import Dropout, rows
 
 
 class CosrecSettings(TrainingSettings):
@@ -36,8 +37,14 @@ class Stage(nn.Module):
         self.filter = nn.Conv2d(channels, channels, 3)
 
     def forward(self, grid: Tensor) -> Tensor:
-        filtered = self.filter(self.first_norm(grid).relu().permute(0, 3, 1, 2))
-        return self.second_norm(filtered.permute(0, 2, 3, 1)).relu()
+        return self.second_norm(self.convolve(self.first_norm(grid).relu())).relu()
+
+    def convolve(self, grid: Tensor) -> Tensor:
+        """As one product of patches: on grids this small, a CPU's convolution is far slower."""
+        cells = steps(grid.shape[:3].numel(), grid).view(grid.shape[:3])
+        patches = rows(grid.flatten(0, 2), cells.unfold(1, 3, 1).unfold(2, 3, 1))
+        weight = self.filter.weight.permute(0, 2, 3, 1).flatten(1)
+        return nn.functional.linear(patches.flatten(3), weight, self.filter.bias)
 
 
 class Cosrec(WindowModel):

@@ -6,6 +6,7 @@ import torch
 
 from pipeline import plugins
 from pipeline.errors import SeqbenchError
+from pipeline.models.cosrec import Stage
 from pipeline.split import Task
 from pipeline.training.device import require_memory
 from pipeline.training.events import Events
@@ -91,3 +92,11 @@ def test_horizon_ranks_with_its_latest_weights():
     model.described.data.normal_()
     assert (rank(model, events, split.queries["test"], 10).lists != before).any()
     assert torch.equal(model.output()[0], model.train().output()[0])
+
+
+@pytest.mark.parametrize("side", [3, 5])
+def test_cosrecs_patches_equal_a_convolution(side):
+    torch.manual_seed(0)
+    stage, grid = Stage(4), torch.randn(2, side, side, 4)
+    plain = stage.filter(grid.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+    torch.testing.assert_close(stage.convolve(grid), plain)
