@@ -1,9 +1,11 @@
 """Opens the tracking store: MLFLOW_TRACKING_URI, or else SQLite in SEQBENCH_HOME."""
 
 import random
+import sqlite3
 import time
+import uuid
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -78,8 +80,13 @@ def create_database(path: Path, artifacts: Path) -> None:
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        SqlAlchemyStore(f"sqlite:///{draft}", artifacts.as_uri()).engine.dispose()
-        with suppress(FileExistsError):
-            path.hardlink_to(draft)
+    # In memory, as on a disk each of the migrations' many commits would wait for a flush.
+    name = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(name, uri=True)) as memory:
+        SqlAlchemyStore(f"sqlite:///{name}&uri=true", artifacts.as_uri()).engine.dispose()
+        with TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            with closing(sqlite3.connect(draft)) as file:
+                memory.backup(file)
+            with suppress(FileExistsError):
+                path.hardlink_to(draft)
