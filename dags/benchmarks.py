@@ -17,7 +17,7 @@ from airflow.sdk import (
 )
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
-from pipeline import components, keys, progress, runner
+from pipeline import components, garbage, keys, progress, runner
 from pipeline.benchmark import BUILT_IN, Benchmark
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
@@ -169,6 +169,7 @@ def add_tasks(benchmark: Benchmark, steps: Plan) -> None:
     end.set_upstream([operators[step_id] for step_id in tasks.unwatched(steps)])
 
 
+@garbage.as_whole_process()
 def run_once(dag: DAG, steps: Plan, request: one_off.Request) -> runner.Walk:
     from airflow.utils.db import initdb
 

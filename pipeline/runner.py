@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from pipeline import progress, retention, snapshots
+from pipeline import garbage, progress, retention, snapshots
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
 from pipeline.plan import Plan, Step
@@ -75,6 +75,7 @@ def describe(error: Exception) -> str:
     return "".join(traceback.format_exception(error)).rstrip()
 
 
+@garbage.rare_full_collections()
 def walk(job: Job, steps: Plan) -> Walk:
     """A failure stops only the steps that need the failed one."""
     done = Walk()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import typer
 
+from pipeline import garbage
 from pipeline.errors import SeqbenchError, UnavailableError
 
 app = typer.Typer(
@@ -19,6 +20,7 @@ for _path in sorted(Path(__file__).parent.glob("[!_]*.py")):
     app.command(_path.stem)(importlib.import_module(f"{__name__}.{_path.stem}").command)
 
 
+@garbage.as_whole_process()
 def main() -> None:
     # A label or a ± that the terminal cannot show must not fail a finished run.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
