@@ -6,16 +6,27 @@ from collections.abc import Callable
 import safetensors.torch
 import torch
 
+from pipeline.progress import say
 from pipeline.store import CHECKPOINT, Store
-from pipeline.training.loop import Progress
+from pipeline.training.loop import Observer, Progress
 from pipeline.training.trainer import Tensors
 
+# Is given the progress so far, and the most epochs that its phase will run.
+OnEpoch = Callable[[Progress, int], None]
 
-class Checkpoints:
-    def __init__(self, store: Store, ref: str, interval: float) -> None:
-        self._store, self._interval = store, interval
+
+class Checkpoints(Observer):
+    def __init__(
+        self, store: Store, ref: str, interval: float, on_epoch: OnEpoch = lambda *_: None
+    ) -> None:
+        self._store, self._interval, self._on_epoch = store, interval, on_epoch
         self._name = f"{ref}/{CHECKPOINT}"
         self._saved_at = time.monotonic()
+
+    def epoch_done(self, progress: Progress, epochs: int, tensors: Callable[[], Tensors]) -> None:
+        # First, so that a trial is never resumed past the epoch at which it is to be pruned.
+        self._on_epoch(progress, epochs)
+        self.save_if_due(progress, tensors)
 
     def save_if_due(self, progress: Progress, tensors: Callable[[], Tensors]) -> None:
         if time.monotonic() - self._saved_at < self._interval:
@@ -27,12 +38,14 @@ class Checkpoints:
         self._store.write(self._name, safetensors.torch.save(tensors() | {"progress": encoded}))
         self._saved_at = time.monotonic()
 
-    def load(self) -> tuple[Progress, Tensors] | None:
+    def checkpoint(self) -> tuple[Progress, Tensors] | None:
         content = self._store.read(self._name)
         if content is None:
             return None
         tensors = safetensors.torch.load(content)
-        return Progress.model_validate_json(tensors.pop("progress").numpy().tobytes()), tensors
+        progress = Progress.model_validate_json(tensors.pop("progress").numpy().tobytes())
+        say(f"  resuming after {len(progress.curve)} epochs")
+        return progress, tensors
 
     def discard(self) -> None:
         self._store.delete(self._name)

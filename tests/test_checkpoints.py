@@ -13,23 +13,23 @@ from tests.examples import write_benchmark
 
 
 def test_a_checkpoint_comes_back_in_another_process_until_discarded():
-    saved = Progress(best_epoch=3)
+    saved = Progress(seconds=3)
     Checkpoints(Store(Settings()), "train/a", 0).save_if_due(saved, lambda: {"w": torch.eye(2)})
 
     checkpoints = Checkpoints(Store(Settings()), "train/a", 0)
-    progress, tensors = checkpoints.load()
+    progress, tensors = checkpoints.checkpoint()
     assert progress == saved
     assert {name: one.tolist() for name, one in tensors.items()} == {"w": [[1, 0], [0, 1]]}
-    assert Checkpoints(Store(Settings()), "train/b", 0).load() is None
+    assert Checkpoints(Store(Settings()), "train/b", 0).checkpoint() is None
     checkpoints.discard()
     checkpoints.discard()
-    assert checkpoints.load() is None
+    assert checkpoints.checkpoint() is None
 
 
 def test_nothing_is_gathered_or_saved_before_the_interval():
     checkpoints = Checkpoints(Store(Settings()), "train/a", 3600)
     checkpoints.save_if_due(Progress(), lambda: pytest.fail("the tensors were asked for"))
-    assert checkpoints.load() is None
+    assert checkpoints.checkpoint() is None
 
 
 @pytest.mark.parametrize("crash_after", [2, 5], ids=["while choosing the epoch", "in the refit"])
@@ -57,4 +57,4 @@ def test_a_crashed_training_resumes_to_the_same_weights(crash_after, tmp_path, m
 
     assert resumed.files == expected.files
     assert saves == list(range(1, len(expected.info["curve"]) + 1))
-    assert Checkpoints(job.store, resumed.ref, 0).load() is None
+    assert Checkpoints(job.store, resumed.ref, 0).checkpoint() is None

@@ -1,6 +1,7 @@
 import pytest
 
 from pipeline import api
+from pipeline.checkpoints import Checkpoints
 from pipeline.search import Search, Trial
 from pipeline.steps import tune
 from pipeline.training.settings import Between
@@ -71,6 +72,25 @@ def test_after_a_crash_only_the_unfinished_trials_run(tmp_path, mlflow_client, m
     ).failures
     assert len(trials_of(run(tmp_path, 4, models=MODELS[1:2])["markov"])) == 4
     assert started == [0, 1, 2, 2, 3]
+
+
+def test_a_trial_that_crashed_after_its_last_epoch_keeps_its_curve(
+    tmp_path, mlflow_client, monkeypatch
+):
+    monkeypatch.setenv("SEQBENCH_CHECKPOINT_SECONDS", "0")
+    save = Checkpoints.save_if_due
+
+    def crash_at_the_end(self, progress, tensors):
+        save(self, progress, tensors)
+        if len(progress.curve) == 2:
+            raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "save_if_due", crash_at_the_end)
+        path = write_benchmark(tmp_path, top="tuning = { trials = 2 }", models=MODELS[2:])
+        assert api.run(path).failures
+    trials = run(tmp_path, 2, models=MODELS[2:])["fmc"].sources["tuned"].info["trials"]
+    assert [len(trial["curve"]) for trial in trials] == [2, 2]
 
 
 def test_suggestions_repeat_for_the_same_past_and_a_poor_trial_is_pruned():

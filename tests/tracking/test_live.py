@@ -4,7 +4,7 @@ import time
 import pytest
 
 from pipeline import api
-from pipeline.steps.train import Watcher
+from pipeline.checkpoints import Checkpoints
 from pipeline.tracking import live
 from tests.examples import write_benchmark
 from tests.verdicts import CASER, LAST_EVENT, runs, scored
@@ -33,7 +33,7 @@ def test_the_curve_shows_while_training_and_a_resumed_one_ends_in_the_same_run(
     monkeypatch.setenv("SEQBENCH_CHECKPOINT_SECONDS", "0")
     monkeypatch.setattr(live, "_SECONDS_BETWEEN_UPDATES", 0.01)
     mlflow_client.create_experiment("shop", (shop.parent / "artifacts").as_uri())
-    epoch_done, shown = Watcher.epoch_done, []
+    epoch_done, shown = Checkpoints.epoch_done, []
 
     def stop_once_shown(*arguments):
         epoch_done(*arguments)
@@ -44,7 +44,7 @@ def test_the_curve_shows_while_training_and_a_resumed_one_ends_in_the_same_run(
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Watcher, "epoch_done", stop_once_shown)
+        patch.setattr(Checkpoints, "epoch_done", stop_once_shown)
         api.run(shop)
     assert [run.info.status for run in shown] == ["RUNNING"]
 
