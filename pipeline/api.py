@@ -70,8 +70,6 @@ def split(
             paths.append(Path(out, dataset, f"{protocol}.parquet"))
             paths[-1].parent.mkdir(parents=True, exist_ok=True)
             SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(paths[-1])
-    if done.failures:
-        raise SeqbenchError(
-            "\n".join(f"{steps[one].title}: {why}" for one, why in done.failures.items())
-        )
+    if failures := done.failures_by_title(steps):
+        raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
     return paths

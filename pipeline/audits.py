@@ -34,9 +34,9 @@ def audit(
     """Audits each split. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
     job, steps = Job(chosen, parse_moment(as_of) if as_of else None), plan_splits(chosen)
-    audits = [steps.add("audit", steps[one].place, split=one) for one in steps.ids("split")]
+    audits = [steps.add_audit(split) for split in steps.ids("split")]
     done, splits = walk(job, steps), {}
     for step_id in filter(done.refs.__contains__, audits):
         output = job.store.get(done.refs[step_id])
         splits[steps[step_id].place] = Audit(output.recipe["split"], **output.info)
-    return Audits(splits, {steps[one].title: why for one, why in done.failures.items()})
+    return Audits(splits, done.failures_by_title(steps))

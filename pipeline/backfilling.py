@@ -69,8 +69,7 @@ def backfill(
     out: str | Path | None = None,
 ) -> Backfill:
     """`every` replaces the file's schedule; with neither, the dates are monthly."""
-    whole = load_benchmark(benchmark)
-    chosen = whole.narrowed(datasets, protocols, models, seeds)
+    chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
     cron = Scheduling.parse({"schedule": every or chosen.schedule or "monthly"}, "--every").schedule
     assert cron
     dates = dates_between(cron, parse_moment(first), parse_moment(last))

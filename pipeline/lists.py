@@ -22,9 +22,8 @@ _MOST = 2**32 - 1
 
 @dataclass(frozen=True)
 class Lists:
-    table: Table = field(
-        repr=False
-    )  # user, item, rank, and those of query and LABELS that the file has.
+    # Its columns: user, item, rank, and those of query and LABELS that the file has.
+    table: Table = field(repr=False)
     recipe: dict[str, Any]  # All that settles the rows.
 
     @classmethod

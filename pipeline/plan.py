@@ -87,11 +87,24 @@ class Plan(dict[str, Step]):
             self[step.id], self._by_work[work] = step, step.id
         return self._by_work[work]
 
-    def add_split(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> str:
+    def add_dataset(self, dataset: DatasetEntry) -> str:
         raw = self.add("fetch", (dataset.label,), {"dataset": dataset})
-        prepared = self.add("prepare", (dataset.label,), {"dataset": dataset}, raw=raw)
+        return self.add("prepare", (dataset.label,), {"dataset": dataset}, raw=raw)
+
+    def add_split(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> str:
+        prepared = self.add_dataset(dataset)
         arguments = {"dataset": dataset, "protocol": protocol}
         return self.add("split", (dataset.label, protocol.label), arguments, prepared=prepared)
+
+    def add_audit(self, split: str) -> str:
+        return self.add("audit", self[split].place, split=split)
+
+    def add_result(
+        self, dataset: DatasetEntry, protocol: ProtocolEntry, label: str, seed: int, **sources: str
+    ) -> None:
+        place = place_of(dataset, protocol, label, seed)
+        arguments = {"dataset": dataset, "protocol": protocol, "label": label, "seed": seed}
+        self.add("publish", place, result=self.add("score", place, arguments, **sources))
 
     def add_ending(self) -> None:
         """Adds the steps that gather all results: the report, and MLflow's parent run."""
@@ -100,6 +113,12 @@ class Plan(dict[str, Step]):
 
     def ids(self, action: str) -> tuple[str, ...]:
         return tuple(step.id for step in self.values() if step.action == action)
+
+
+def place_of(
+    dataset: DatasetEntry, protocol: ProtocolEntry, label: str, seed: int
+) -> tuple[str, ...]:
+    return dataset.label, protocol.label, label, f"seed-{seed}"
 
 
 def slug(label: str) -> str:
@@ -141,8 +160,8 @@ def _add_model(
     seed: int,
 ) -> None:
     split = steps.add_split(dataset, protocol)
-    steps.add("audit", (dataset.label, protocol.label), split=split)
-    place = (dataset.label, protocol.label, model.label, f"seed-{seed}")
+    steps.add_audit(split)
+    place = place_of(dataset, protocol, model.label, seed)
     network = {"name": model.name, "settings": dict(sorted(model.settings.items()))}
 
     arguments: dict[str, Any]
@@ -164,7 +183,5 @@ def _add_model(
     if model.rerank:
         arguments = {"protocol": protocol, "entry": model.rerank}
         answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)
-
-    arguments = {"dataset": dataset, "protocol": protocol, "label": model.label, "seed": seed}
-    result = steps.add("score", place, arguments, split=split, trained=trained, **answers, **tuned)
-    steps.add("publish", place, result=result)
+    sources = {"split": split, "trained": trained} | answers | tuned
+    steps.add_result(dataset, protocol, model.label, seed, **sources)

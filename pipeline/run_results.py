@@ -25,7 +25,7 @@ class RunResults:
     @property
     def failures(self) -> dict[str, str]:
         """The reason for each step that failed. Empty if the run succeeded."""
-        return {self.steps[step].title: why for step, why in self.walk.failures.items()}
+        return self.walk.failures_by_title(self.steps)
 
     def outputs(self, action: str) -> list[Output]:
         refs = self.walk.refs

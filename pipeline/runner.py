@@ -22,6 +22,9 @@ class Walk(BaseModel):
     failures: dict[str, str] = {}  # Step id to the reason.
     starved: set[str] = set()  # Those of the failures that had too little data.
 
+    def failures_by_title(self, steps: Plan) -> dict[str, str]:
+        return {steps[step_id].title: why for step_id, why in self.failures.items()}
+
 
 def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
     """Runs the step on the outputs in `refs`, and returns its own output's ref."""

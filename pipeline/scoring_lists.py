@@ -10,7 +10,7 @@ from pipeline.entries import ModelLabel
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.job import Job
 from pipeline.lists import Lists
-from pipeline.plan import Plan
+from pipeline.plan import Plan, place_of
 from pipeline.reading import Dialect
 from pipeline.run_results import RunResults
 from pipeline.runner import walk
@@ -78,14 +78,12 @@ def _plan(benchmark: Benchmark, lists: Lists, name: str) -> Plan:
     for dataset, protocol in benchmark.splits:
         here = lists.only("dataset", dataset.label).only("protocol", protocol.label)
         for seed in [] if here.is_empty else here.values("seed") or [0]:
-            place = (dataset.label, protocol.label, name, f"seed-{seed}")
             split = steps.add_split(dataset, protocol)
-            steps.add("audit", place[:2], split=split)
+            steps.add_audit(split)
             arguments = {"protocol": protocol, "lists": here.only("seed", seed)}
+            place = place_of(dataset, protocol, name, seed)
             ranked = steps.add("adopt", place, arguments, split=split)
-            cell = {"dataset": dataset, "protocol": protocol, "label": name, "seed": seed}
-            result = steps.add("score", place, cell, split=split, ranked=ranked)
-            steps.add("publish", place, result=result)
+            steps.add_result(dataset, protocol, name, seed, split=split, ranked=ranked)
     if not steps:
         labels = ", ".join(lists.values("dataset") + lists.values("protocol"))
         raise SeqbenchError(f"{lists.table.name} is for {labels}: no split of {benchmark.name}")

@@ -17,6 +17,7 @@ Seeds = Annotated[str | None, typer.Option(metavar="0,1", help="These seeds, not
 AsOf = Annotated[
     str | None, typer.Option(metavar="TIME", help="Use only events before this time (UTC).")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Recompute what is cached.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results' files here.")]
 
 

@@ -3,12 +3,11 @@
 import shutil
 from collections.abc import Iterator, Sequence
 
-import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from pipeline import progress
+from pipeline.cli._failures import exit_if_any
 from pipeline.comparison import tables
 from pipeline.comparison.leaderboard import Board
 from pipeline.comparison.tables import Column
@@ -31,10 +30,7 @@ def finish(results: RunResults) -> None:
         print(f"Runs:     {parent.info['runs_url']}\nReport:   {parent.info['url']}")
         for champion in parent.info["champions"]:
             print(f"Champion: {champion}")
-    for title, reason in results.failures.items():
-        progress.say(f"error: {title}: {reason}", "red")
-    if results.failures:
-        raise typer.Exit(1)
+    exit_if_any(results.failures)
 
 
 def show(board: Board, console: Console) -> None:

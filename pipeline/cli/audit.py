@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import typer
-
 from pipeline.cli._options import AsOf, BenchmarkName, Datasets, Protocols, names
 
 if TYPE_CHECKING:
@@ -19,17 +17,14 @@ def command(
     as_of: AsOf = None,
 ) -> None:
     """Describe a benchmark's data and splits, without training."""
-    from pipeline import progress
     from pipeline.audits import audit
+    from pipeline.cli._failures import exit_if_any
 
     found = audit(benchmark, datasets=names(datasets), protocols=names(protocols), as_of=as_of)
     for (dataset, protocol), report in found.splits.items():
         print(f"{dataset} / {protocol}, fingerprint {report.fingerprint}")
         _show(report)
-    for title, reason in found.failures.items():
-        progress.say(f"error: {title}: {reason}", "red")
-    if found.failures:
-        raise typer.Exit(1)
+    exit_if_any(found.failures)
 
 
 def _show(report: "Audit") -> None:

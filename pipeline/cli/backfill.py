@@ -7,6 +7,7 @@ import typer
 from pipeline.cli._options import (
     BenchmarkName,
     Datasets,
+    Force,
     Models,
     Out,
     Protocols,
@@ -32,12 +33,13 @@ def command(
     protocols: Protocols = None,
     models: Models = None,
     seeds: Seeds = None,
-    force: Annotated[bool, typer.Option("--force", help="Recompute what is cached.")] = False,
+    force: Force = False,
     out: Out = None,
 ) -> None:
     """Run a benchmark as of each past date of its schedule, with no server."""
     from pipeline import progress
     from pipeline.backfilling import backfill
+    from pipeline.cli._failures import exit_if_any
 
     done = backfill(
         benchmark,
@@ -54,10 +56,7 @@ def command(
     _print_figures(done)
     for title, why in done.skipped.items():
         progress.say(f"skipped: {title}: {why}", "yellow")
-    for title, why in done.failures.items():
-        progress.say(f"error: {title}: {why}", "red")
-    if done.failures:
-        raise typer.Exit(1)
+    exit_if_any(done.failures)
     if done.table.is_empty():
         raise SeqbenchError("no date had enough data")
 

@@ -8,6 +8,7 @@ from pipeline.cli._options import (
     AsOf,
     BenchmarkName,
     Datasets,
+    Force,
     Models,
     Out,
     Protocols,
@@ -25,7 +26,7 @@ def command(
     seeds: Seeds = None,
     as_of: AsOf = None,
     airflow: Annotated[bool, typer.Option("--airflow", help="Go through the Airflow DAG.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Recompute what is cached.")] = False,
+    force: Force = False,
     out: Out = None,
 ) -> None:
     """Run a benchmark, log it to MLflow and print the leaderboard."""

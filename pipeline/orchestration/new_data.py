@@ -55,8 +55,8 @@ def _prepared(job: Job, dataset: DatasetEntry) -> Output:
     if changing := files - listing():
         raise UnavailableError(f"{min(changing)} is still being written")
     steps, refs = Plan(), dict[str, str]()
-    steps.add_split(dataset, job.benchmark.protocols[0])
-    for step_id in (*steps.ids("fetch"), *steps.ids("prepare")):
-        ref = refs[step_id] = execute(job, steps[step_id], refs)
+    steps.add_dataset(dataset)
+    for step in steps.values():
+        ref = refs[step.id] = execute(job, step, refs)
     job.store.write(note, f"{state} {ref}".encode())
     return job.store.get(ref)

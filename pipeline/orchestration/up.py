@@ -15,7 +15,7 @@ from pipeline.orchestration.processes import Processes, processes, require_free
 from pipeline.settings import Settings, read_settings
 from pipeline.store import Store
 from pipeline.tracking.connection import connect
-from pipeline.tracking.links import SERVER_ENVIRONMENT, is_server, tracking_uri
+from pipeline.tracking.links import SERVER_ENVIRONMENT, experiments_link, is_server, tracking_uri
 
 HOST = "127.0.0.1"
 _GPU_POOL = "gpu"
@@ -46,7 +46,7 @@ def up(airflow_port: int = 8080, mlflow_port: int = 5000) -> None:
         print(f"Airflow  {airflow}  (user admin, password {password})")
         if mlflow:
             group.watch(until=lambda: _get(f"{mlflow}/health") is not None)
-            print(f"MLflow   {mlflow}/#/experiments?workflowType=machine_learning")
+            print(f"MLflow   {experiments_link(mlflow)}")
         folder = settings.benchmarks or "the folder that you name in SEQBENCH_BENCHMARKS"
         print(f"Each TOML file in {folder} is a DAG. Ctrl-C stops everything.", flush=True)
         try:

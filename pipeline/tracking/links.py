@@ -54,6 +54,10 @@ def _experiment_page(settings: Settings, experiment_id: str) -> str:
     return f"{without_secrets(address).rstrip('/')}/#/experiments/{experiment_id}"
 
 
+def experiments_link(address: str) -> str:
+    return f"{address}/#/experiments?{_MODE}"
+
+
 def runs_link(settings: Settings, experiment_id: str, view: bool = False) -> str:
     """With `view`, the table shows the metrics; that needs a run to have finished."""
     link = f"{_experiment_page(settings, experiment_id)}/runs?{_MODE}"
