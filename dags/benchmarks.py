@@ -82,7 +82,7 @@ class RunStep(BaseOperator):
             date_of(self.benchmark, context),
             context["params"]["force"],
             task_url=None if request else instance.log_url,
-            whole=not request,
+            whole=request.whole if request else True,
         )
         try:
             with hardware.own_gpu(settings) if step.wants_gpu else nullcontext():

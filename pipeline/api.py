@@ -33,7 +33,8 @@ def run(
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    job = Job(chosen, parse_moment(as_of) if as_of else None, force)
+    whole = not (datasets or protocols or models or seeds)
+    job = Job(chosen, parse_moment(as_of) if as_of else None, force, whole=whole)
     steps = plan(chosen)
     check(chosen)
     if out:

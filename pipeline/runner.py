@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -13,6 +14,7 @@ from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
 from pipeline.plan import Plan, Step
 from pipeline.store import Output
+from pipeline.withdrawal import withdraw
 
 
 class Walk(BaseModel):
@@ -28,28 +30,11 @@ class Walk(BaseModel):
 
 def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
     """Runs the step on the outputs in `refs`, and returns its own output's ref."""
-    inputs: dict[str, Output | list[Output]] = {
-        name: job.store.get(refs[source])
-        if isinstance(source, str)
-        else [job.store.get(refs[one]) for one in source if one in refs]
-        for name, source in step.inputs.items()
-    }
     began, started = datetime.now(UTC), time.perf_counter()
-    action = getattr(importlib.import_module(f"pipeline.steps.{step.action}"), step.action)
     try:
-        with progress.step(step.title):
-            if step.action == "split":
-                # First, because late events can also rescue a date that the split finds too thin.
-                prepared = job.store.get(refs[str(step.inputs["prepared"])])
-                snapshots.note_seen(job, step.arguments["dataset"], prepared)
-            output: Output = action(job, **step.arguments, **inputs)
+        output = _call(job, step, refs)
     except Exception as error:
-        if is_skip(job, error):
-            progress.say(f"skipped  {step.title}: {error}", "yellow")
-        else:
-            progress.say(f"failed   {step.title}: {describe(error)}", "red")
-        if step.action in ("fetch", "prepare") and isinstance(error, SeqbenchError):
-            snapshots.note_seen(job, step.arguments["dataset"], None)
+        _note_failure(job, step, refs, error)
         raise
     retention.note_latest(job, step, output)
     if output.created < began:
@@ -57,6 +42,36 @@ def execute(job: Job, step: Step, refs: Mapping[str, str]) -> str:
     else:
         progress.say(f"{time.perf_counter() - started:6.1f} s {step.title}")
     return output.ref
+
+
+def _call(job: Job, step: Step, refs: Mapping[str, str]) -> Output:
+    inputs: dict[str, Any] = {
+        name: job.store.get(refs[source])
+        if isinstance(source, str)
+        else [job.store.get(refs[one]) for one in source if one in refs]
+        for name, source in step.inputs.items()
+    }
+    action = getattr(importlib.import_module(f"pipeline.steps.{step.action}"), step.action)
+    with progress.step(step.title):
+        if step.action == "split":
+            # First, because late events can also rescue a date that the split finds too thin.
+            snapshots.note_seen(job, step.arguments["dataset"], inputs["prepared"])
+        return action(job, **step.arguments, **inputs)
+
+
+def _note_failure(job: Job, step: Step, refs: Mapping[str, str], error: Exception) -> None:
+    if is_skip(job, error):
+        progress.say(f"skipped  {step.title}: {error}", "yellow")
+    else:
+        progress.say(f"failed   {step.title}: {describe(error)}", "red")
+    if step.action in ("fetch", "prepare"):
+        # Nothing is withdrawn: files that are all missing may only be out of reach.
+        if isinstance(error, SeqbenchError):
+            snapshots.note_seen(job, step.arguments["dataset"], None)
+    elif job.whole and is_skip(job, error):
+        dataset, protocol, *_ = step.place
+        split = step.inputs.get("split")
+        withdraw(job, dataset, protocol, job.store.get(refs[str(split)]).digest if split else None)
 
 
 def is_skip(job: Job, error: BaseException) -> bool:

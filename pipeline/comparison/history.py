@@ -1,9 +1,10 @@
 """A benchmark's results over all its runs and dates: one small record a run, in the store."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -57,15 +58,24 @@ class History:
         name = keys.digest(sorted(entry.identity for entry in entries))
         self.store.write(f"{self._prefix}/{name}.json", _RECORD.dump_json(entries))
 
+    def forget(self, identities: Container[str]) -> None:
+        """Until they are recorded again."""
+        for name, entries in self._records().items():
+            kept = [entry for entry in entries if entry.identity not in identities]
+            if len(kept) < len(entries):
+                self.store.write(name, _RECORD.dump_json(kept))
+
+    def _records(self) -> dict[str, list[Entry]]:
+        names = [found["path"] for found in self.store.listing(self._prefix)]
+        return {name: _RECORD.validate_json(self.store.read(name) or b"[]") for name in names}
+
     @cached_property
-    def _entries(self) -> list[Entry]:
+    def entries(self) -> list[Entry]:
         """Oldest first, replaced ones included."""
-        records = (self.store.read(found["path"]) for found in self.store.listing(self._prefix))
-        entries = (entry for record in records if record for entry in _RECORD.validate_json(record))
-        return sorted(entries, key=lambda entry: entry.recorded)
+        return sorted(chain(*self._records().values()), key=lambda entry: entry.recorded)
 
     def current(self) -> list[Entry]:
-        return _latest(self._entries)
+        return _latest(self.entries)
 
     def beside(self, cell: Cell, fingerprint: str) -> list[Entry]:
         """The current results that may be ranked with one of this cell and fingerprint."""
@@ -79,7 +89,7 @@ class History:
     def before(self, seeds: Sequence[Result]) -> list[Entry]:
         """What preceded one model's results: the previous date's, or the last that differed."""
         cell = seeds[0].cell
-        own = [entry for entry in self._entries if entry.cell.entrant == cell.entrant]
+        own = [entry for entry in self.entries if entry.cell.entrant == cell.entrant]
         if cell.as_of:
             date = datetime.fromisoformat(cell.as_of)
             earlier = [entry for entry in own if entry.cell.as_of and entry.moment < date]

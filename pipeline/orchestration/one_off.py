@@ -28,6 +28,7 @@ class Request(BaseModel):
     models: tuple[ModelEntry, ...]
     as_of: str | None
     force: bool
+    whole: bool
 
     @property
     def benchmark(self) -> Benchmark:
@@ -56,6 +57,7 @@ def walk_dag(job: Job) -> Walk:
         models=job.benchmark.models,
         as_of=job.date,
         force=job.force,
+        whole=job.whole,
     )
     # A database of its own, so that it cannot disturb a scheduler or another run.
     with (

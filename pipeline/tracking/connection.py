@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
@@ -19,10 +21,11 @@ from sqlalchemy.exc import SQLAlchemyError
 from pipeline.errors import UnavailableError
 from pipeline.settings import Settings
 from pipeline.tracking.links import is_server, sqlite_file, tracking_uri, without_secrets
-from pipeline.tracking.receipts import Receipt
 
 _ATTEMPTS = 4
 _MOST_SECONDS_BETWEEN_ATTEMPTS = 0.5
+
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -52,17 +55,18 @@ def connect(settings: Settings) -> Tracker:
     return Tracker(MlflowClient(uri, uri), None if is_server(uri) else artifacts)
 
 
-def mirror(settings: Settings, write: Callable[[Tracker], Receipt]) -> Receipt:
+def mirror(settings: Settings, write: Callable[[Tracker], _Answer]) -> _Answer:
     """Runs `write`, which must be safe to repeat. A failure becomes an error that is safe to log.
 
     MLflow checks for a row and then inserts it, so of two processes that log the same one fails.
     """
+    callers = sys.exception()  # One that the caller is handling is no cause of ours.
     for _ in range(_ATTEMPTS):
         try:
             return write(connect(settings))
         except (MlflowException, SQLAlchemyError, RequestException) as error:
             cause: BaseException = error
-            while cause.__context__:
+            while cause.__context__ and cause.__context__ is not callers:
                 cause = cause.__context__
         if isinstance(cause, OSError):  # Out of reach, and the client has retried already.
             break

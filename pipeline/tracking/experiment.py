@@ -91,6 +91,15 @@ class Experiment:
         tasks = ", ".join(f"[{tag.removeprefix(_TASK)}](<{url}>)" for tag, url in links.items())
         return links | {"mlflow.note.content": f"Airflow tasks: {tasks}"}
 
+    def supersede(self, contents: Iterable[str]) -> None:
+        """For results that nothing replaces: marks their runs, and the parents that report them."""
+        runs = [run for content in contents for run in self.find(CONTENT, content)]
+        parents = {run.data.tags[PARENT] for run in runs if PARENT in run.data.tags}
+        for parent in parents:  # Searched for, as a deleted run takes no tag.
+            runs += self.client.search_runs([self.id], f"run_id = '{parent}'")
+        for run in runs:
+            self.client.set_tag(run.info.run_id, SUPERSEDED, "true")
+
     def finish(self, run: Run, content: str) -> Receipt:
         """Marks the run as whole and current, and the others of its slot as superseded."""
         run_id = run.info.run_id
