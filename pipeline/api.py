@@ -34,7 +34,7 @@ def run(
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
     whole = not (datasets or protocols or models or seeds)
-    job = Job(chosen, parse_moment(as_of) if as_of else None, force, whole=whole)
+    job = Job(chosen, parse_moment(as_of), force, whole=whole)
     steps = plan(chosen)
     check(chosen)
     if out:
@@ -63,7 +63,7 @@ def split(
     from pipeline.split_files import SplitFiles
 
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
-    job, steps = Job(chosen, parse_moment(as_of) if as_of else None), plan_splits(chosen)
+    job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
     done, paths = walk(job, steps), []
     for step_id in steps.ids("split"):
         if step_id in done.refs:

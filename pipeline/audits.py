@@ -33,7 +33,7 @@ def audit(
 ) -> Audits:
     """Audits each split. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
-    job, steps = Job(chosen, parse_moment(as_of) if as_of else None), plan_splits(chosen)
+    job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
     audits = [steps.add_audit(split) for split in steps.ids("split")]
     done, splits = walk(job, steps), {}
     for step_id in filter(done.refs.__contains__, audits):

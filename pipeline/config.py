@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, overload
 
 from pydantic import (
     AfterValidator,
@@ -40,7 +40,14 @@ Weight = Annotated[float, Field(ge=0, le=1)]
 Moment = str | date | datetime
 
 
-def parse_moment(moment: Moment) -> datetime:
+@overload
+def parse_moment(moment: Moment) -> datetime: ...
+@overload
+def parse_moment(moment: None) -> None: ...
+def parse_moment(moment: Moment | None) -> datetime | None:
+    """Only None is no time. Empty text, as from an unset shell variable, is refused."""
+    if moment is None:
+        return None
     try:
         return TypeAdapter(Instant).validate_python(
             datetime.fromisoformat(moment) if isinstance(moment, str) else moment

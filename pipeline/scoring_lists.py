@@ -40,7 +40,7 @@ def score(
     if any(name in (entry.label, entry.group) for entry in chosen.models):
         raise SeqbenchError(f"'{name}' is one of {chosen.name}'s own models; choose another name")
     check_metrics(chosen)
-    job = Job(chosen, parse_moment(as_of) if as_of else None)
+    job = Job(chosen, parse_moment(as_of))
     path = Path(lists).expanduser()
     if out:
         if path.resolve() in [Path(out, file).resolve() for file in _OUTPUTS]:

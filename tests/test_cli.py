@@ -55,6 +55,11 @@ def test_what_could_only_fail_later_is_refused_before_any_work(tmp_path, home, c
     assert not home.exists()
 
 
+def test_an_empty_date_is_refused_and_does_not_mean_all_the_data(tmp_path):
+    done = CliRunner().invoke(app, ["run", str(write_benchmark(tmp_path)), "--as-of", ""])
+    assert "'' is not a time" in str(done.exception)
+
+
 def test_a_reranker_retrains_nothing_and_gets_no_full_ranking_metric(tmp_path, mlflow_client):
     (tmp_path / "items.csv").write_text(
         "item,genres\n" + "".join(f"i{n},g{n // 5}\n" for n in range(30))
