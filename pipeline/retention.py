@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from pipeline.config import Moment, parse_moment
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.job import Job
 from pipeline.plan import Step, slug
@@ -42,17 +43,10 @@ class _Unwanted:
     benchmarks: Collection[str]  # As slugs.
     before: datetime | None
 
-    def covers(self, benchmark: str, date: datetime | None) -> bool:
-        return benchmark in self.benchmarks or bool(date and self.before and date < self.before)
-
-    def covers_note(self, name: str) -> bool:
-        _, benchmark, stamp, *_ = name.split("/")
+    def covers(self, note: str) -> bool:
+        _, benchmark, stamp, *_ = note.split("/")
         date = None if stamp == _UNDATED else datetime.strptime(stamp, DATE_FORMAT)
-        return self.covers(benchmark, date)
-
-    def covers_cell(self, cell: dict[str, Any]) -> bool:
-        date = datetime.fromisoformat(cell["as_of"]) if cell["as_of"] else None
-        return self.covers(slug(cell["benchmark"]), date)
+        return benchmark in self.benchmarks or bool(date and self.before and date < self.before)
 
 
 def note_latest(job: Job, step: Step, output: Output) -> None:
@@ -64,7 +58,7 @@ def note_latest(job: Job, step: Step, output: Output) -> None:
 def clean(
     *,
     days: float = 7,
-    before: datetime | None = None,
+    before: Moment | None = None,
     forget: Collection[str] = (),
     dry_run: bool = False,
 ) -> Freed:
@@ -85,15 +79,15 @@ def clean(
     for benchmark in forget:
         if slug(benchmark) not in known:
             raise SeqbenchError(unknown_name("benchmark", benchmark, known))
-    unwanted = _Unwanted({slug(benchmark) for benchmark in forget}, before)
+    unwanted = _Unwanted({slug(benchmark) for benchmark in forget}, parse_moment(before))
 
     latest = {
         (store.read(name) or b"").decode()
         for name in notes
-        if name.startswith(_LATEST) and not unwanted.covers_note(name)
+        if name.startswith(_LATEST) and not unwanted.covers(name)
     }
     young = {ref for ref, output in outputs.items() if output.created > cutoff}
-    kept = _with_sources(latest | young | _unreplaced_results(outputs, latest, unwanted), outputs)
+    kept = _with_sources(latest | young, outputs)
 
     def is_spare(name: str) -> bool:
         output = outputs.get(files[name]["ref"])
@@ -104,7 +98,7 @@ def clean(
     # Manifests first: an interrupted clean must leave no output that lacks its files.
     spare = sorted(filter(is_spare, files), key=lambda name: bool(files[name]["attempt"]))
     if not dry_run:
-        for name in [*filter(unwanted.covers_note, notes), *spare]:
+        for name in [*filter(unwanted.covers, notes), *spare]:
             store.delete(name)
         _clean_this_machine(settings, cutoff)
     return Freed(len(outputs) - len(kept), sum(objects[name]["size"] for name in spare), len(kept))
@@ -112,19 +106,6 @@ def clean(
 
 def _is_file_of(output: Output, name: str) -> bool:
     return name.startswith(f"{output.ref}/{output.attempt}/")
-
-
-def _unreplaced_results(
-    outputs: dict[str, Output], latest: set[str], unwanted: _Unwanted
-) -> set[str]:
-    """Results that no step has noted, such as another tool's lists, stay until replaced."""
-    cells = {ref: one.recipe["cell"] for ref, one in outputs.items() if one.kind == "result"}
-    current = {repr(cell) for ref, cell in cells.items() if ref in latest}
-    return {
-        ref
-        for ref, cell in cells.items()
-        if repr(cell) not in current and not unwanted.covers_cell(cell)
-    }
 
 
 def _with_sources(refs: set[str], outputs: dict[str, Output]) -> set[str]:

@@ -1,7 +1,6 @@
 import pytest
 
 from pipeline import api
-from pipeline.config import parse_moment
 from pipeline.errors import SeqbenchError
 from pipeline.retention import clean
 from pipeline.settings import Settings
@@ -51,7 +50,7 @@ def test_dates_and_benchmarks_are_freed_only_on_request(tmp_path, mlflow_client)
         return [store.find(ref) is not None for ref in refs]
 
     assert kept() == [True, True]
-    assert kept(before=parse_moment("2023-12-01")) == [False, True]
+    assert kept(before="2023-12-01") == [False, True]
     with pytest.raises(SeqbenchError, match="Did you mean 'shop'"):
         kept(forget=["shpo"])
     assert kept(forget=["shop"]) == [False, False]
@@ -72,10 +71,11 @@ def test_what_crashes_left_goes_once_old_and_other_files_never(home):
     assert not (home / "scratch/killed").exists()
 
 
-def test_a_result_that_no_plan_made_is_kept_with_its_sources():
-    store = Store(Settings())
-    scored, spare = (store.make("score", {"n": n}, lambda _: None) for n in range(2))
-    recipe = {"cell": {"benchmark": "shop", "as_of": None}, "refs": {"scored": scored.ref}}
-    result = store.make("result", recipe, lambda _: None)
+def test_another_tools_lists_are_kept_with_their_sources(tmp_path, mlflow_client):
+    path, lists = write_benchmark(tmp_path), tmp_path / "lists.csv"
+    lists.write_text("user,item,rank\nu0,i0,1\n")
+    [result] = api.score(path, lists, "tool").results
+    api.run(path)
     clean(days=0)
-    assert [store.find(one.ref) for one in (result, scored, spare)] == [result, scored, None]
+    outputs = [result.output, *result.sources.values()]
+    assert [result.store.find(one.ref) for one in outputs] == outputs

@@ -22,15 +22,9 @@ def command(
     """Free the store of what no kept run needs. MLflow is left alone."""
     from rich.filesize import decimal
 
-    from pipeline.config import parse_moment
     from pipeline.retention import clean
 
-    freed = clean(
-        days=days,
-        before=parse_moment(before) if before else None,
-        forget=names(forget) or (),
-        dry_run=dry_run,
-    )
+    freed = clean(days=days, before=before, forget=names(forget) or (), dry_run=dry_run)
     print(
         f"{'Would free' if dry_run else 'Freed'} {decimal(freed.size)}: "
         f"{freed.outputs:,} outputs go and {freed.kept_outputs:,} stay."
