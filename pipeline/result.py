@@ -58,8 +58,14 @@ class Result:
     def variant(self) -> str:
         """Equal for the seeds of one model with the same code and settings on the same split."""
         trained, reranked = self.sources.get("trained"), self.sources.get("reranked")
-        training = trained.recipe | {"seed": None} if trained else None
-        return keys.digest([self.fingerprint, training, reranked and reranked.recipe["reranker"]])
+        origin: dict[str, Any] | None
+        if trained:
+            origin = trained.recipe | {"seed": None}
+        else:
+            # Another tool's seeds may come in several files. A file without seeds stands alone.
+            lists = self.sources["ranked"].recipe["lists"]
+            origin = None if "seed" in lists else lists
+        return keys.digest([self.fingerprint, origin, reranked and reranked.recipe["reranker"]])
 
     def path(self, role: str, name: str) -> Path:
         return self.store.path(self.sources[role], name)

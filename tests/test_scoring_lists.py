@@ -172,6 +172,18 @@ def test_a_models_own_lists_tie_with_it_on_one_leaderboard_and_reach_mlflow(
     assert run.data.metrics["test/ndcg_at_10"] == tool["ndcg_at_10"] > 0
 
 
+def test_lists_without_seeds_replace_all_the_seeds_of_their_name(tmp_path, mlflow_client):
+    shop = write_benchmark(tmp_path, ROWS, protocol=LAST)
+
+    def seeds_after(text):
+        (board,) = score(shop, put(tmp_path, "lists.csv", text), "tool").leaderboards
+        return sorted(board.rows[0].seeds)
+
+    assert seeds_after("seed,user,item,rank\n1,ann,7,1\n") == [1]
+    assert seeds_after("seed,user,item,rank\n2,ann,8,1\n") == [1, 2]
+    assert seeds_after("user,item,rank\nbo,8,1\n") == [0]
+
+
 def test_the_lists_are_never_overwritten_by_the_results(tmp_path):
     lists = put(tmp_path, "lists.parquet", "theirs")
     with pytest.raises(SeqbenchError, match="would overwrite"):
