@@ -28,7 +28,8 @@ def is_server(uri: str) -> bool:
 
 
 def sqlite_file(uri: str) -> Path | None:
-    return Path(uri.removeprefix("sqlite:///")).absolute() if uri.startswith("sqlite:///") else None
+    found = re.match(r"sqlite:///([^?]*)", uri)
+    return Path(found[1]).absolute() if found else None
 
 
 def without_secrets(uri: str) -> str:
