@@ -1,3 +1,4 @@
+import gc
 import sys
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -57,6 +58,12 @@ def test_too_little_data_is_a_skip_only_for_a_date(job, capfd, as_of, word):
     steps.add("add", (), {"error": NotEnoughDataError("too thin")})
     assert walk(Job(job.benchmark, as_of), steps).starved == {"add"}
     assert capfd.readouterr().err.split() == [word, "add:", "too", "thin"]
+
+
+def test_a_walk_leaves_the_callers_collector_as_it_was(job):
+    before = gc.get_threshold()
+    walk(job, Plan())
+    assert gc.get_threshold() == before
 
 
 def test_a_second_walk_says_that_it_computed_nothing(job, capfd):
