@@ -33,7 +33,8 @@ def run(
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    job = Job(chosen, parse_moment(as_of) if as_of else None, force)
+    whole = not (datasets or protocols or models or seeds)
+    job = Job(chosen, parse_moment(as_of), force, whole=whole)
     steps = plan(chosen)
     check(chosen)
     if out:
@@ -62,7 +63,7 @@ def split(
     from pipeline.split_files import SplitFiles
 
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
-    job, steps = Job(chosen, parse_moment(as_of) if as_of else None), plan_splits(chosen)
+    job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
     done, paths = walk(job, steps), []
     for step_id in steps.ids("split"):
         if step_id in done.refs:
@@ -70,8 +71,6 @@ def split(
             paths.append(Path(out, dataset, f"{protocol}.parquet"))
             paths[-1].parent.mkdir(parents=True, exist_ok=True)
             SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(paths[-1])
-    if done.failures:
-        raise SeqbenchError(
-            "\n".join(f"{steps[one].title}: {why}" for one, why in done.failures.items())
-        )
+    if failures := done.failures_by_title(steps):
+        raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
     return paths

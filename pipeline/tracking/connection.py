@@ -1,12 +1,16 @@
 """Opens the tracking store: MLFLOW_TRACKING_URI, or else SQLite in SEQBENCH_HOME."""
 
 import random
+import sqlite3
+import sys
 import time
+import uuid
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
@@ -17,10 +21,11 @@ from sqlalchemy.exc import SQLAlchemyError
 from pipeline.errors import UnavailableError
 from pipeline.settings import Settings
 from pipeline.tracking.links import is_server, sqlite_file, tracking_uri, without_secrets
-from pipeline.tracking.receipts import Receipt
 
 _ATTEMPTS = 4
 _MOST_SECONDS_BETWEEN_ATTEMPTS = 0.5
+
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -50,17 +55,18 @@ def connect(settings: Settings) -> Tracker:
     return Tracker(MlflowClient(uri, uri), None if is_server(uri) else artifacts)
 
 
-def mirror(settings: Settings, write: Callable[[Tracker], Receipt]) -> Receipt:
+def mirror(settings: Settings, write: Callable[[Tracker], _Answer]) -> _Answer:
     """Runs `write`, which must be safe to repeat. A failure becomes an error that is safe to log.
 
     MLflow checks for a row and then inserts it, so of two processes that log the same one fails.
     """
+    callers = sys.exception()  # One that the caller is handling is no cause of ours.
     for _ in range(_ATTEMPTS):
         try:
             return write(connect(settings))
         except (MlflowException, SQLAlchemyError, RequestException) as error:
             cause: BaseException = error
-            while cause.__context__:
+            while cause.__context__ and cause.__context__ is not callers:
                 cause = cause.__context__
         if isinstance(cause, OSError):  # Out of reach, and the client has retried already.
             break
@@ -78,8 +84,13 @@ def create_database(path: Path, artifacts: Path) -> None:
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        SqlAlchemyStore(f"sqlite:///{draft}", artifacts.as_uri()).engine.dispose()
-        with suppress(FileExistsError):
-            path.hardlink_to(draft)
+    # In memory, as on a disk each of the migrations' many commits would wait for a flush.
+    name = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(name, uri=True)) as memory:
+        SqlAlchemyStore(f"sqlite:///{name}&uri=true", artifacts.as_uri()).engine.dispose()
+        with TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            with closing(sqlite3.connect(draft)) as file:
+                memory.backup(file)
+            with suppress(FileExistsError):
+                path.hardlink_to(draft)

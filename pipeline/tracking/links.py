@@ -28,7 +28,8 @@ def is_server(uri: str) -> bool:
 
 
 def sqlite_file(uri: str) -> Path | None:
-    return Path(uri.removeprefix("sqlite:///")).absolute() if uri.startswith("sqlite:///") else None
+    found = re.match(r"sqlite:///([^?]*)", uri)
+    return Path(found[1]).absolute() if found else None
 
 
 def without_secrets(uri: str) -> str:
@@ -52,6 +53,10 @@ def _experiment_page(settings: Settings, experiment_id: str) -> str:
     uri = tracking_uri(settings)
     address = settings.mlflow_url or (uri if is_server(uri) else f"http://{_HOST}:{_PORT}")
     return f"{without_secrets(address).rstrip('/')}/#/experiments/{experiment_id}"
+
+
+def experiments_link(address: str) -> str:
+    return f"{address}/#/experiments?{_MODE}"
 
 
 def runs_link(settings: Settings, experiment_id: str, view: bool = False) -> str:
