@@ -61,6 +61,13 @@ class Draft:
     ref: str
     info: dict[str, Any] = field(default_factory=dict)
     digest: str | None = None  # Default: that of the files.
+    _checksums: dict[str, str] = field(default_factory=dict, init=False)
+
+    def checksum(self, name: str) -> str:
+        """Of a file that is finished: it is read only once."""
+        if name not in self._checksums:
+            self._checksums[name] = keys.file_digest(self.folder / name)
+        return self._checksums[name]
 
 
 @contextmanager
@@ -175,9 +182,9 @@ class Store:
         with self.scratch() as folder:
             draft = Draft(folder, ref)
             build(draft)
-            files = {path.name: keys.file_digest(path) for path in sorted(folder.iterdir())}
+            files = {path.name: draft.checksum(path.name) for path in sorted(folder.iterdir())}
             for name in files:
-                self.write(f"{ref}/{attempt}/{name}", folder / name)
+                self._take(f"{ref}/{attempt}/{name}", folder / name)
         output = Output(
             kind=kind,
             key=key,
@@ -194,3 +201,18 @@ class Store:
         else:
             manifest = self.claim(f"{ref}/{MANIFEST}", manifest)
         return Output.model_validate_json(manifest)
+
+    def _take(self, name: str, file: Path) -> None:
+        """Stores a scratch file. On the same disk, that writes none of it again."""
+        if self._folder is None:
+            self.write(name, file)
+            return
+        stored = self._folder / name
+        try:
+            stored.parent.mkdir(parents=True, exist_ok=True)
+            # As if made here and now: safetensors keeps others out, and `clean` goes by age.
+            file.chmod(stored.parent.stat().st_mode & 0o666)
+            file.touch()
+            shutil.move(file, stored, shutil.copyfile)
+        except OSError as error:
+            raise UnavailableError(f"the store failed: {error}") from None

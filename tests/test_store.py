@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +53,25 @@ def test_a_crash_leaves_no_output_and_no_scratch(store, home):
         store.make("kind", {}, crash)
     assert store.listing() == []
     assert list(home.glob("scratch/*")) == []
+
+
+def test_a_stored_file_has_the_mode_and_the_age_of_its_manifest(store):
+    def private_and_old(draft):
+        (draft.folder / "file").touch(0o600)
+        os.utime(draft.folder / "file", (0, 0))
+
+    output = store.make("kind", {}, private_and_old)
+    file = store.path(output, "file")
+    assert file.stat().st_mode == (file.parents[1] / "manifest.json").stat().st_mode
+    assert file.stat().st_mtime > (output.created - timedelta(hours=1)).timestamp()
+
+
+def test_the_store_may_be_on_another_disk(store, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    monkeypatch.setattr(os, "rename", refuse)
+    assert content(store, store.make("kind", {}, writing("whole"))) == "whole"
 
 
 def test_racing_builders_all_get_the_winners_output(store):

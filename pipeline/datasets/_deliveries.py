@@ -1,6 +1,7 @@
 """Takes stock of a user's files for the store: whole ones only, and each content once."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,12 +30,15 @@ _INDEX = TypeAdapter(list[Delivery])
 
 def gather(role: str, found: Sequence[Found], dialect: Dialect, scratch: Path) -> dict[str, Path]:
     """The files by their names in the store, with an index of them under `<role>.json`."""
-    firsts: dict[str, tuple[int, Found, Path]] = {}
+    sizes = Counter(file.size for file in found)
+    firsts: dict[str | int, tuple[int, Found, Path]] = {}
     for place, file in sorted(enumerate(found), key=lambda pair: pair[1].modified):
         path = file.local(scratch / f"{role}-{place}")
         if file.delivered and time.time() - file.modified[0] < ARRIVING_SECONDS:
             _require_arrived(file, path, dialect)
-        first = firsts.setdefault(keys.file_digest(path), (place, file, path))[1]
+        # Only files of one size can be copies, so most need not be read.
+        content = keys.file_digest(path) if sizes[file.size] > 1 else file.size
+        first = firsts.setdefault(content, (place, file, path))[1]
         if first is not file and file.size:
             progress.say(f"  {file.name} is a copy of {first.name}, and is left out", "yellow")
 

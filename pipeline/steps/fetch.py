@@ -20,7 +20,7 @@ def fetch(job: Job, dataset: DatasetEntry) -> Output:
                 progress.say(f"Terms of use of {dataset.name}: {source.terms}", "cyan")
             for name, path in files.items():
                 shutil.copyfile(path, draft.folder / name)
-                if keys.file_digest(draft.folder / name) != digests[name]:
+                if draft.checksum(name) != digests[name]:
                     raise UnavailableError(f"{path} changed while it was being read; try again")
 
         return job.store.make(
