@@ -35,7 +35,9 @@ class Database:
         return int(self.connection.execute(statement, parameters).fetchall()[0][0])
 
     def export(self, path: Path, file: str, /, **parameters: Any) -> None:
-        statement = f"COPY ({_statement(file)}\n) TO $destination (FORMAT parquet)"
+        # Trying a dictionary for each column takes longer than writing it.
+        options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 0"
+        statement = f"COPY ({_statement(file)}\n) TO $destination ({options})"
         self.connection.execute(statement, parameters | {"destination": str(path)}).fetchall()
 
     def view_parquet(self, view: str, path: Path) -> None:
@@ -60,6 +62,8 @@ def database(scratch: Path | None = None, threads: int | None = None) -> Iterato
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "memory_limit": MEMORY_LIMIT,
+            # Groups by up to 2**24 dense codes in an array, which is faster than a hash table.
+            "perfect_ht_threshold": 24,
             "temp_directory": spill,
         }
         with duckdb.connect(

@@ -5,6 +5,6 @@ SELECT
     count(*) FILTER (events.nanoseconds < $test_from) AS test_from,
     count(*) AS events
 FROM events
-INNER JOIN users ON events.user_row = users.first_row
+INNER JOIN users ON events.user_code = users.code
 GROUP BY users."index"
 ORDER BY users."index";

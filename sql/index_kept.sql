@@ -1,22 +1,22 @@
 -- Numbers the users or the items that are left from 0: the fitted period's first, then by appearance.
 WITH kept AS (
     SELECT
-        if($side = 'users', user_row, item_row) AS first_row,
+        if($side = 'users', user_code, item_code) AS code,
         count(*) AS events,
         bool_or($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before) AS fitted,
         min(source_row) FILTER (nanoseconds < $fitted_before) AS first_fitted_row
     FROM events
-    GROUP BY first_row
+    GROUP BY code
 )
 
 SELECT
     -- Where the source puts later events must not move what is fitted.
-    (row_number() OVER (ORDER BY fitted DESC, coalesce(first_fitted_row, first_row)) - 1)::INTEGER
+    (row_number() OVER (ORDER BY fitted DESC, coalesce(first_fitted_row, code)) - 1)::INTEGER
         AS "index",
     id,
-    first_row,
+    code,
     events,
     fitted
 FROM kept
-INNER JOIN query_table('source_' || $side) USING (first_row)
+INNER JOIN query_table('source_' || $side) USING (code)
 ORDER BY "index";

@@ -1,5 +1,5 @@
--- The items known before $as_of, each named by the source row where it first appears.
-SELECT item AS id, min(file_row_number) AS first_row
+-- The items known before $as_of, with codes from 0 in order of appearance.
+SELECT item AS id, (row_number() OVER (ORDER BY min(file_row_number)) - 1)::UINTEGER AS code
 FROM source
 WHERE $as_of::BIGINT IS NULL OR epoch_ns("time") < $as_of
 GROUP BY item;

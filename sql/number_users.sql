@@ -1,5 +1,5 @@
--- The users known before $as_of, each named by the source row where they first appear.
-SELECT "user" AS id, min(file_row_number) AS first_row
+-- The users known before $as_of, with codes from 0 in order of appearance.
+SELECT "user" AS id, (row_number() OVER (ORDER BY min(file_row_number)) - 1)::UINTEGER AS code
 FROM source
 WHERE $as_of::BIGINT IS NULL OR epoch_ns("time") < $as_of
 GROUP BY "user";

@@ -1,7 +1,7 @@
 -- Puts a seeded draw in place of the row that breaks ties; events without times keep their order.
 -- The draw depends on no other user and no later event, and MD5 is the same in every version.
 WITH placed AS (
-    SELECT *, row_number() OVER (PARTITION BY user_row, nanoseconds ORDER BY source_row) AS place
+    SELECT *, row_number() OVER (PARTITION BY user_code, nanoseconds ORDER BY source_row) AS place
     FROM events
 )
 
@@ -11,8 +11,8 @@ SELECT
         placed.source_row,
         md5_number_lower(concat_ws(' ', $seed::VARCHAR, users.id, placed.nanoseconds, placed.place))
     ) AS source_row,
-    placed.user_row,
-    placed.item_row,
+    placed.user_code,
+    placed.item_code,
     placed.nanoseconds
 FROM placed
-INNER JOIN users ON placed.user_row = users.first_row;
+INNER JOIN users ON placed.user_code = users.code;

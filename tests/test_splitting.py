@@ -91,12 +91,29 @@ def test_threads_change_nothing(tmp_path, ties):
     # Gaps and parts are worked out in batches, and must not notice where one ends.
     files = SplitFiles(SimpleNamespace(path=lambda _, name: draft.folder / name), draft)
     user, place = pl.col("user"), pl.int_range(pl.len())
-    expected = files.export().with_columns(
-        gap=pl.col("time").cast(int).diff().over(user) / 1e9,
-        tested=(place * 5 >= pl.len() * 4).over(user),
+    expected = (
+        files.scan()
+        .collect()
+        .with_columns(
+            gap=pl.col("time").cast(int).diff().over(user) / 1e9,
+            tested=(place * 5 >= pl.len() * 4).over(user),
+        )
     )
     assert np.allclose(files.split.log.gaps, expected["gap"].fill_null(NO_GAP), atol=0)
     assert (expected["part"] == "test").equals(expected["tested"])
+
+
+@pytest.mark.parametrize("protocol", ["caser", "global-time"])
+@pytest.mark.parametrize("events_at_once", [1, 40])
+def test_sorting_in_blocks_changes_nothing(tmp_path, monkeypatch, protocol, events_at_once):
+    rows = random_rows(4)
+    whole = split_with(tmp_path, rows, protocol).output
+    monkeypatch.setenv("SEQBENCH_STORE", str(tmp_path / "another store"))
+    monkeypatch.setattr(splitting, "EVENTS_AT_ONCE", events_at_once)
+    in_blocks = split_with(tmp_path, rows, protocol).output
+    assert in_blocks.attempt != whole.attempt
+    assert (in_blocks.digest, in_blocks.info) == (whole.digest, whole.info)
+    assert whole.info["repeats"] == len(rows) - len({row[:2] for row in rows})
 
 
 def test_the_fingerprint_follows_content_and_settings_only(tmp_path):
