@@ -42,15 +42,13 @@ class EventReader:
             self._events(table).with_columns(file=place, arrival=one.arrival)
             for place, (one, table) in enumerate(tables)
         ]
-        joined = self.scratch / "joined.parquet"
-        pl.concat(parts).sink_parquet(joined)
-        events = pl.scan_parquet(joined, glob=False)
+        events = pl.concat(parts)
         report_filter([table for _, table in tables], self.source.where)
         timed = "time" in tables[0][1].titles
         if not timed:
             _require_numbered([table.name for _, table in tables])
         elif len(tables) > 1 and self.source.overlaps == "merge":
-            events = self._merged(joined)
+            events = self._merged(events)
         for role in ("user", "item"):
             self._inspect_ids(events, role, [table for _, table in tables])
         return events.select(
@@ -87,8 +85,9 @@ class EventReader:
             ids.str.strip_chars() if source.id_spaces == "strip" else ids, "nanoseconds", ROW
         )
 
-    def _merged(self, joined: Path) -> pl.LazyFrame:
-        merged = self.scratch / "merged.parquet"
+    def _merged(self, exports: pl.LazyFrame) -> pl.LazyFrame:
+        joined, merged = self.scratch / "joined.parquet", self.scratch / "merged.parquet"
+        exports.sink_parquet(joined)
         self.db.view_parquet("exports", joined)
         self.db.export(merged, "merge_exports.sql")
         before, events = (pl.scan_parquet(path, glob=False) for path in (joined, merged))
@@ -101,7 +100,7 @@ class EventReader:
         return events
 
     def _inspect_ids(self, events: pl.LazyFrame, role: str, tables: list[Table]) -> None:
-        ids = events.select(role).unique().collect().to_series()
+        ids = _doubtful_ids(events, role)
         bare = ids.str.strip_chars()
         twins = ids.filter(bare.is_duplicated() & (bare != ids))
         if len(twins) and self.source.id_spaces is None:
@@ -119,6 +118,19 @@ class EventReader:
                 "export. They count as ids of their own, exactly as written.",
                 "yellow",
             )
+
+
+def _doubtful_ids(events: pl.LazyFrame, role: str) -> pl.Series:
+    """Those that may be damaged, and those that they would be twins of. All would take long."""
+
+    def distinct(condition: pl.Expr) -> pl.Series:
+        return events.select(role).filter(condition).unique().collect().to_series()
+
+    ids = distinct(pl.col(role).str.contains(rf"^\s|\s$|\.0$|{_MANGLED}"))
+    if ids.is_empty():
+        return ids
+    mended = pl.concat([ids, ids.str.strip_chars(), ids.str.strip_suffix(".0")])
+    return distinct(pl.col(role).is_in(mended.implode()))
 
 
 def _count(rows: pl.LazyFrame) -> int:

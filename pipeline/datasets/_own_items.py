@@ -66,7 +66,7 @@ def _describe(table: Table, items: "Items", strip_ids: bool) -> pl.DataFrame:
             ROW,
             item=pl.col("item").str.strip_chars() if strip_ids else "item",
             title=title.cast(pl.String).str.strip_chars(),
-            attributes=pl.concat_list(lists).list.unique().list.sort(),
+            attributes=pl.concat_list(lists).list.eval(pl.element().unique().sort()),
         ).collect()
     except pl.exceptions.PolarsError:
         raise SeqbenchError(f"{table.name}: an attribute must be text or a list of text") from None

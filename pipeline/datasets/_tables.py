@@ -12,25 +12,22 @@ if TYPE_CHECKING:
 
 
 def read_events(statement: str, path: Path, scratch: Path, **parameters: Any) -> "pl.LazyFrame":
-    """Streams a text file through one of sql/read_*.sql, which give user, item and time."""
+    """Reads a text file through one of sql/read_*.sql, which give user, item and time."""
     import duckdb
     import polars as pl
 
     from pipeline.database import database, literal
 
-    parsed = scratch / f"{path.name}.parquet"
     try:
         with database(scratch) as db:
-            db.export(parsed, statement, path=literal(path), **parameters)
+            events = db.query(statement, path=literal(path), **parameters)
     except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
         cause = " ".join(str(error).partition("\n\n")[0].partition("Possible")[0].split())
         raise SeqbenchError(f"{path.name} is not in its publisher's layout: {cause}") from None
-    events = pl.scan_parquet(parsed, glob=False)
     for column in ("user", "item", "time"):
-        empty = events.select(pl.col(column).is_null().arg_true().first()).collect().item()
-        if empty is not None:
-            raise SeqbenchError(f"{path.name}: event {empty + 1:,} has no {column}")
-    return events.with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
+        if len(empty := events[column].is_null().arg_true()):
+            raise SeqbenchError(f"{path.name}: event {empty[0] + 1:,} has no {column}")
+    return events.lazy().with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
 
 
 def require_header(path: Path, header: str) -> None:

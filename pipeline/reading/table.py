@@ -82,8 +82,11 @@ class Table:
         return self.rows.collect_schema()[role]
 
     def first(self, condition: pl.Expr) -> dict[str, Any] | None:
-        found = self.rows.filter(condition).head(1).collect()
-        return found.row(0, named=True) if len(found) else None
+        found = self.rows.filter(condition).head(1)
+        # Mostly there is none, which takes only the condition's columns to see.
+        if found.select(ROW).collect().is_empty():
+            return None
+        return found.collect().row(0, named=True)
 
     def error(self, row: int, role: str, problem: str) -> SeqbenchError:
         column = shown(self.titles[role])

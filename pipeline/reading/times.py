@@ -60,7 +60,7 @@ def with_nanoseconds(table: Table, time_format: str | None, zone: str) -> Table:
         "time",
         "lies outside the years 1685 to 2255" + ("" if fits else f"; if it does not, set {_HOW}"),
     )
-    return parsed.having(parsed.rows.with_columns(_PARSED.cast(pl.Int64)))
+    return parsed
 
 
 _HOW = '`time_format`, such as "%d/%m/%y %H:%M" or "milliseconds"'
@@ -68,20 +68,20 @@ _HOW = '`time_format`, such as "%d/%m/%y %H:%M" or "milliseconds"'
 
 @dataclass(frozen=True)
 class _Clock:
-    """Each way to read gives the table with 128-bit `nanoseconds`, null where a cell fails."""
+    """Each way to read gives the table with `nanoseconds`, null where a cell fails."""
 
     table: Table
     zone: str
 
     def typed(self) -> Table:
         kind, time = self.table.type_of("time"), pl.col("time")
-        if not isinstance(kind, pl.Datetime):
-            return self._with(self._from_local(time.cast(pl.Datetime("us"))))
-        finest = time.dt.nanosecond() % 1000 if kind.time_unit == "ns" else 0
-        time = time.dt.cast_time_unit("us")
-        return self._with(
-            (_since_1970(time) if kind.time_zone else self._from_local(time)) + finest
-        )
+        if isinstance(kind, pl.Datetime):
+            finest = time.dt.nanosecond() % 1000 if kind.time_unit == "ns" else 0
+            time = time.dt.cast_time_unit("us")
+            since = (_since_1970(time) if kind.time_zone else self._from_local(time)) + finest
+        else:
+            since = self._from_local(time.cast(pl.Datetime("us")))
+        return self.table.having(self.table.rows.with_columns(nanoseconds=_narrowed(since)))
 
     def stated(self, time_format: str) -> Table:
         if time_format in UNITS:
@@ -203,8 +203,14 @@ class _Clock:
 
     def _with(self, nanoseconds: pl.Expr, parts: pl.Expr | None = None) -> Table:
         rows = self.table.rows.with_columns(parts=parts)
-        parsed = rows.select(nanoseconds=nanoseconds).collect().lazy()
+        # Collected, so that text is parsed once however often the table is read.
+        parsed = rows.select(nanoseconds=_narrowed(nanoseconds)).collect().lazy()
         return self.table.having(pl.concat([self.table.rows, parsed], how="horizontal"))
+
+
+def _narrowed(nanoseconds: pl.Expr) -> pl.Expr:
+    """From 128 bits to 64. A time that is out of range stays so."""
+    return nanoseconds.clip(-_MOST_NANOSECONDS - 1, _MOST_NANOSECONDS + 1).cast(pl.Int64)
 
 
 def _since_1970(time: pl.Expr) -> pl.Expr:

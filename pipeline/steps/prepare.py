@@ -17,7 +17,8 @@ def prepare(job: Job, dataset: DatasetEntry, raw: Output) -> Output:
             tables = source.read(files, scratch)
             # Without a zone, as DuckDB keeps nanoseconds only in a plain timestamp.
             time = pl.col("time").cast(pl.Int64).cast(pl.Datetime("ns"))
-            tables.events.select("user", "item", time).sink_parquet(draft.folder / "events.parquet")
+            events = tables.events.select("user", "item", time)
+            events.sink_parquet(draft.folder / "events.parquet", compression_level=1)
         if tables.items is not None:
             tables.items.write_parquet(draft.folder / "items.parquet")
 
