@@ -38,4 +38,4 @@ def split_of(benchmark, as_of=None):
 
 
 def split_rows(folder, dataset, settings=UNFILTERED):
-    return split_of(declared(folder, dataset, settings)).export().rows()
+    return split_of(declared(folder, dataset, settings)).scan().collect().rows()

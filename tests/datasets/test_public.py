@@ -62,7 +62,7 @@ def test_gowalla_keeps_first_visits_oldest_first(tmp_path, monkeypatch, mirror, 
 def test_foursquare_reads_the_same_in_each_layout(tmp_path, monkeypatch, files):
     put(tmp_path, monkeypatch, "foursquare", files | {"dataset_TSMC2014_NYC.txt": "other"})
     split = split_of(declared(tmp_path, "foursquare", UNFILTERED + 'city = "tokyo"'))
-    assert split.export().drop("part").rows() == [
+    assert split.scan().collect().drop("part").rows() == [
         ("5", "v2", utc(2012, 4, 3, 20)),
         ("5", "v1", utc(2012, 4, 4, 1)),
         ("6", "v1", utc(2012, 4, 3, 19)),
@@ -74,7 +74,7 @@ def test_tmall_keeps_purchases_by_day_then_by_row(tmp_path, monkeypatch):
     archive = zipped({"data_format1/user_log_format1.csv": TMALL})
     put(tmp_path, monkeypatch, "tmall", {"data_format1.zip": archive})
     split = split_of(declared(tmp_path, "tmall", UNFILTERED))
-    assert split.export().select("item", "time").rows() == [
+    assert split.scan().collect().select("item", "time").rows() == [
         ("c", utc(2015, 5, 11)),
         ("a", utc(2015, 11, 11)),
         ("d", utc(2015, 11, 11)),
@@ -124,7 +124,7 @@ def test_amazon_beauty_has_attributes_and_no_times(tmp_path, monkeypatch, mirror
         split_of(benchmark)
     split = split_of(benchmark)
     events = [("1", "9", None), ("1", "4", None), ("2", "4", None)]
-    assert split.export().drop("part").rows() == events
+    assert split.scan().collect().drop("part").rows() == events
     assert attributes(split) == {"9": ["1", "3"], "4": []}
 
 
@@ -139,5 +139,5 @@ def test_events_without_times_are_never_shuffled_or_cut_by_time(tmp_path, monkey
     with pytest.raises(SeqbenchError, match="a date needs the events' times"):
         split_of(benchmark, utc(2020, 1, 1))
     benchmark.write_text(benchmark.read_text().replace('"caser"', '"caser", ties = "shuffled"'))
-    assert "".join(split_of(benchmark).export()["item"]) == "87654321"
+    assert "".join(split_of(benchmark).scan().collect()["item"]) == "87654321"
     assert list(audit(benchmark).splits["amazon-beauty", "caser"].figures["Time"]) == ["Times"]

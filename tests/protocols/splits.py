@@ -36,7 +36,7 @@ def random_rows(seed, count=260):
 
 def sequences(files):
     found = defaultdict(list)
-    for user, item, time, part in files.export().rows():
+    for user, item, time, part in files.scan().collect().rows():
         found[user].append((item, round(time.timestamp()) - START, part))
     return dict(found)
 

@@ -64,9 +64,9 @@ def test_formats_with_times(tmp_path, raw_dir, ratings):
         },
     )
     built_in = found.pop("ml-100k")
-    assert len(built_in.export()) == 99_287
+    assert len(built_in.scan().collect()) == 99_287
     for name, files in found.items():
-        assert files.export().equals(built_in.export()), name
+        assert files.scan().collect().equals(built_in.scan().collect()), name
     # The fingerprint covers attributes too, and only the RecBole files bring the genres.
     assert found.pop("recbole").output.digest == built_in.output.digest
     assert len({files.output.digest for files in found.values()}) == 1
@@ -83,6 +83,9 @@ def test_formats_without_times(tmp_path, ratings):
     )
     forms = ("pairs", "sequences")
     found = splits(tmp_path, {form: f'path = "{form}.txt"\nformat = "{form}"' for form in forms})
-    tables = [one.export().drop("time").sort("user", maintain_order=True) for one in found.values()]
+    tables = [
+        one.scan().collect().drop("time").sort("user", maintain_order=True)
+        for one in found.values()
+    ]
     assert tables[0].equals(tables[1])
     assert tables[0].equals(tables[2])

@@ -100,5 +100,5 @@ def test_every_row_of_a_sample_is_read(
     stem, _, suffix = name.split(".")
     put(tmp_path, monkeypatch, dataset, {f"{stem}.{suffix}": content})
     files = split_of(declared(tmp_path, dataset, f'{UNFILTERED}repeats = "keep"\n{settings}'))
-    read = files.export().select("user", "item").rows()
+    read = files.scan().collect().select("user", "item").rows()
     assert Counter(read) == Counter(pairs(content.decode().splitlines()))

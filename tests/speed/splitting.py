@@ -35,6 +35,6 @@ def time_split(benchmark, load=False):
 
 def write_events(benchmark, out):
     """The split for a peer. A position stands for the time, so that it breaks ties as we do."""
-    events = split_files(benchmark).export()
+    events = split_files(benchmark).scan().collect()
     position = pl.int_range(pl.len()).over("user")
     events.select("user", "item", "part", position=position).write_csv(out)
