@@ -86,18 +86,18 @@ class EventReader:
         )
 
     def _merged(self, exports: pl.LazyFrame) -> pl.LazyFrame:
-        joined, merged = self.scratch / "joined.parquet", self.scratch / "merged.parquet"
-        exports.sink_parquet(joined)
+        joined = self.scratch / "joined.parquet"
+        exports.sink_parquet(joined, compression_level=1)
         self.db.view_parquet("exports", joined)
-        self.db.export(merged, "merge_exports.sql")
-        before, events = (pl.scan_parquet(path, glob=False) for path in (joined, merged))
-        if shared := _count(before) - _count(events):
+        shared = self.db.query("find_overlaps.sql")["place"]
+        if len(shared):
             progress.say(
-                f"  {shared:,} events are also in an earlier file (same user, item and time), and "
-                'count once. If they are separate events, set overlaps = "keep".',
+                f"  {len(shared):,} events are also in an earlier file (same user, item and time), "
+                'and count once. If they are separate events, set overlaps = "keep".',
                 "yellow",
             )
-        return events
+        events = pl.scan_parquet(joined, glob=False, row_index_name="place")
+        return events.filter(~pl.col("place").is_in(shared.implode()))
 
     def _inspect_ids(self, events: pl.LazyFrame, role: str, tables: list[Table]) -> None:
         ids = _doubtful_ids(events, role)
@@ -131,10 +131,6 @@ def _doubtful_ids(events: pl.LazyFrame, role: str) -> pl.Series:
         return ids
     mended = pl.concat([ids, ids.str.strip_chars(), ids.str.strip_suffix(".0")])
     return distinct(pl.col(role).is_in(mended.implode()))
-
-
-def _count(rows: pl.LazyFrame) -> int:
-    return int(rows.select(pl.len()).collect().item())
 
 
 def _require_numbered(names: list[str]) -> None:
