@@ -17,31 +17,31 @@ MEMORY_LIMIT = "4GB"
 
 class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
+        self._connection = connection
 
     def query(self, file: str, **parameters: Any) -> pl.DataFrame:
-        return self.connection.sql(_statement(file), params=parameters or None).pl()
+        return self._connection.sql(_statement(file), params=parameters or None).pl()
 
     def row(self, file: str, **parameters: Any) -> dict[str, Any]:
         return self.query(file, **parameters).row(0, named=True)
 
-    def change(self, file: str, **parameters: Any) -> int:
-        """Runs a DELETE or an INSERT and returns how many rows it touched."""
-        return int(self.connection.execute(_statement(file), parameters).fetchall()[0][0])
+    def delete(self, file: str, **parameters: Any) -> int:
+        """Runs a DELETE and returns how many rows went."""
+        return int(self._connection.execute(_statement(file), parameters).fetchall()[0][0])
 
     def create(self, table: str, file: str, **parameters: Any) -> int:
         """Makes or replaces the table, and returns how many rows it has."""
         statement = f"CREATE OR REPLACE TABLE {table} AS {_statement(file)}"
-        return int(self.connection.execute(statement, parameters).fetchall()[0][0])
+        return int(self._connection.execute(statement, parameters).fetchall()[0][0])
 
     def export(self, path: Path, file: str, /, **parameters: Any) -> None:
         # Trying a dictionary for each column takes longer than writing it.
         options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 0"
         statement = f"COPY ({_statement(file)}\n) TO $destination ({options})"
-        self.connection.execute(statement, parameters | {"destination": str(path)}).fetchall()
+        self._connection.execute(statement, parameters | {"destination": str(path)}).fetchall()
 
     def view_parquet(self, view: str, path: Path) -> None:
-        relation = self.connection.read_parquet(
+        relation = self._connection.read_parquet(
             literal(path), file_row_number=True, hive_partitioning=False
         )
         relation.create_view(view)
@@ -57,7 +57,7 @@ def _statement(file: str) -> str:
 
 
 @contextmanager
-def database(scratch: Path | None = None, threads: int | None = None) -> Iterator[Database]:
+def database(scratch: Path, threads: int | None = None) -> Iterator[Database]:
     with TemporaryDirectory(dir=scratch) as spill:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,

@@ -1,7 +1,8 @@
 """A split's files in the store, and the arrays and queries that follow from them.
 
-events.parquet holds item and nanoseconds, grouped by user. users.parquet holds each user's id and
-cuts. items.parquet holds each item's id, title and attributes.
+events.parquet holds user, item and nanoseconds, grouped by user; users and items are rows of the
+other two files. users.parquet holds each user's id and cuts, and items.parquet each item's id,
+title and attributes. In both, those that the fitted period has are marked `fitted` and come first.
 """
 
 from dataclasses import dataclass

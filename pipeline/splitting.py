@@ -1,4 +1,4 @@
-"""From prepared events to a split's files and its fingerprint, in DuckDB."""
+"""From prepared events to a split's files and its fingerprint."""
 
 import hashlib
 from dataclasses import dataclass
@@ -85,7 +85,7 @@ class Splitter:
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Drops cold events, and returns the users and the items that are left."""
         db, least = self.db, self.dataset.model_dump(include={"min_user_events", "min_item_events"})
-        while db.change("drop_cold.sql", fitted_before=fitted_before, **least):
+        while db.delete("drop_cold.sql", fitted_before=fitted_before, **least):
             pass
         users, items = (self._index(side, fitted_before) for side in ("users", "items"))
         catalogue = items["fitted"].sum()

@@ -1,1 +1,2 @@
+-- The events that have no time.
 SELECT count(*) - count("time") AS events FROM source;

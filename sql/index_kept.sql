@@ -1,4 +1,4 @@
--- Numbers the users or the items that are left from 0: the fitted period's first, then by appearance.
+-- Numbers the users or items that are left from 0: the fitted period's first, then by appearance.
 WITH kept AS (
     SELECT
         if($side = 'users', user_code, item_code) AS code,

@@ -8,6 +8,7 @@ import polars as pl
 from pipeline import progress
 from pipeline.database import Database
 from pipeline.datasets._deliveries import deliveries
+from pipeline.datasets._tables import item_table
 from pipeline.errors import SeqbenchError
 from pipeline.reading.endings import require_whole
 from pipeline.reading.formats import read_table
@@ -30,9 +31,7 @@ def read_items(
         wanted["title"] = Wanted((items.title,))
     wanted |= {f"attribute {column}": Wanted((column,), many=True) for column in items.attributes}
 
-    described = pl.Schema(
-        {"item": pl.String(), "title": pl.String(), "attributes": _LIST}
-    ).to_frame()
+    described = item_table([])
     for delivery in deliveries("items", files):
         path = files[delivery.stored]
         require_whole(path, delivery.name, items, delivery.delivered)
@@ -41,11 +40,9 @@ def read_items(
             described = pl.concat([described, rows], how="diagonal").unique(
                 ["item", "title", "attributes"], keep="first", maintain_order=True
             )
-            for again in described.filter(~pl.col("item").is_first_distinct()).iter_rows(
-                named=True
-            ):
-                problem = f"{shown(again['item'])} was already described, and differently"
-                raise table.error(again[ROW], "item", problem)
+            if len(again := described.filter(~pl.col("item").is_first_distinct())):
+                problem = f"{shown(again['item'][0])} was already described, and differently"
+                raise table.error(again[ROW][0], "item", problem)
     _report_missing(events, described, items.path)
     return described.select("item", "title", "attributes")
 

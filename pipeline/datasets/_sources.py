@@ -15,7 +15,7 @@ from pipeline.datasets._downloads import Download
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.settings import Settings
 
-Files = dict[str, Path]
+RawFiles = dict[str, Path]
 Source = tuple[Download, ...]  # All of these together are the dataset.
 
 NO_KNOWN_LICENCE = (
@@ -34,10 +34,10 @@ class PublicDataset(Dataset):
         """The publisher's first."""
 
     @abstractmethod
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         """`files` holds an archive's members in its place, by their names without folders."""
 
-    def locate(self, settings: Settings, folder: Path, scratch: Path) -> Files:
+    def locate(self, settings: Settings, folder: Path, scratch: Path) -> RawFiles:
         at_hand = settings.raw_dir / self.folder_name if settings.raw_dir else None
         kept = settings.home / "downloads" / self.folder_name
         if at_hand and (files := self._first_whole(lambda one: _at_hand(one, at_hand))):
@@ -59,7 +59,7 @@ class PublicDataset(Dataset):
             f"Download {wanted} yourself, into {place}"
         )
 
-    def read(self, files: Files, scratch: Path) -> Tables:
+    def read(self, files: RawFiles, scratch: Path) -> Tables:
         files = dict(files)
         for source in self.sources():
             for one in source:
@@ -67,13 +67,13 @@ class PublicDataset(Dataset):
                     files |= _unpack(files.pop(one.name), one.members, scratch)
         return self.parse_files(files, scratch)
 
-    def _first_whole(self, find: Callable[[Download], Files]) -> Files:
+    def _first_whole(self, find: Callable[[Download], RawFiles]) -> RawFiles:
         for source in self.sources():
             if all(found := [find(one) for one in source]):
                 return {name: path for files in found for name, path in files.items()}
         return {}
 
-    def _download(self, source: Source, settings: Settings, kept: Path, scratch: Path) -> Files:
+    def _download(self, source: Source, settings: Settings, kept: Path, scratch: Path) -> RawFiles:
         kept.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=kept) as folder:
             files = {one.name: Path(folder, one.name) for one in source}
@@ -91,12 +91,12 @@ class PublicDataset(Dataset):
             return {name: path.replace(kept / name) for name, path in files.items()}
 
 
-def _downloaded(one: Download, folder: Path) -> Files:
+def _downloaded(one: Download, folder: Path) -> RawFiles:
     path = folder / one.name
     return {one.name: path} if path.is_file() and one.matches(path) else {}
 
 
-def _at_hand(one: Download, folder: Path) -> Files:
+def _at_hand(one: Download, folder: Path) -> RawFiles:
     loose = [PurePosixPath(member).name for member in one.members]
     for names in (loose, one.members, *([name] for name in one.other_names)):
         if names and all((folder / name).is_file() for name in names):
@@ -110,7 +110,7 @@ def _at_hand(one: Download, folder: Path) -> Files:
     return files
 
 
-def _unpack(path: Path, members: tuple[str, ...], scratch: Path) -> Files:
+def _unpack(path: Path, members: tuple[str, ...], scratch: Path) -> RawFiles:
     """Writes only the members asked for, under names that the archive has no say in."""
     files = {}
     try:

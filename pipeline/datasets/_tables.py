@@ -1,4 +1,4 @@
-"""What the readers of public datasets share."""
+"""What the readers of datasets share."""
 
 from collections.abc import Sequence
 from pathlib import Path

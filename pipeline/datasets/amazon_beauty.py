@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from pipeline.datasets import Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._lines import read_sequences
-from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import check_count, item_table
 from pipeline.errors import SeqbenchError
 
@@ -31,7 +31,7 @@ class AmazonBeauty(PublicDataset):
     def sources(self) -> tuple[Source, ...]:
         return ((EVENTS, ATTRIBUTES),)
 
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         events = read_sequences(files[EVENTS.name])
         check_count(EVENTS.name, events, REVIEWS)
         try:

@@ -2,39 +2,20 @@
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr, model_validator
+from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
 
 from pipeline import progress
 from pipeline.config import Config
 from pipeline.datasets import Dataset, Tables
 from pipeline.datasets._deliveries import gather
 from pipeline.errors import NotEnoughDataError, SeqbenchError
-from pipeline.reading import Column, Dialect, suffix_of
+from pipeline.reading import Column, Dialect, TimeFormat, TimeZone, suffix_of
 from pipeline.reading.finding import Found, find
 from pipeline.settings import Settings
 
 Text = Annotated[str, Field(min_length=1)]
 Value = StrictStr | StrictBool | StrictInt
-_NAMED_TIME_FORMATS = (
-    *("seconds", "milliseconds", "microseconds", "nanoseconds"),
-    *("day-first", "month-first", "spreadsheet"),
-)
-
-
-def _check_time_format(text: str) -> str:
-    if "%" not in text and text not in _NAMED_TIME_FORMATS:
-        raise ValueError(
-            f'give a pattern such as "%d/%m/%Y %H:%M", or one of {", ".join(_NAMED_TIME_FORMATS)}'
-        )
-    return text
-
-
-def _check_zone(zone: str) -> str:
-    if zone not in available_timezones() | {"UTC"}:
-        raise ValueError(f"'{zone}' is no time zone; write it like Europe/Berlin")
-    return zone
 
 
 class Columns(Config):
@@ -75,8 +56,8 @@ class Items(Dialect):
 class Files(Dataset, Dialect):
     path: Text
     columns: Columns = Columns()
-    time_format: Annotated[str, AfterValidator(_check_time_format)] | None = None
-    time_zone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
+    time_format: TimeFormat | None = None
+    time_zone: TimeZone = "UTC"
     where: dict[str, Value | Annotated[tuple[Value, ...], Field(min_length=1)] | Range] = {}
     items: Items | None = None
     overlaps: Literal["merge", "keep"] = "merge"

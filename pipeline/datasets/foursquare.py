@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from pipeline.datasets import Repeats, Tables
 from pipeline.datasets._downloads import Download
-from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import check_count, first_categories, read_events, require_header
 
 URL = "http://www-public.imtbs-tsp.eu/~zhang_da/pub/dataset_tsmc2014.zip"
@@ -36,7 +36,7 @@ class Foursquare(PublicDataset):
         members = (f"dataset_tsmc2014/{stem}.txt",)
         return ((Download(URL, members=members, other_names=(f"{stem}.csv",)),),)
 
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         ((name, path),) = files.items()
         layout = {"separator": "\t", "header": False, "quote": ""}
         if name.endswith(".csv"):

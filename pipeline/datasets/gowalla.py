@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 
 from pipeline.datasets import Repeats, Tables
 from pipeline.datasets._downloads import Download
-from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import check_count, read_events
 
 CHECK_INS = 6_442_892
@@ -31,7 +31,7 @@ class Gowalla(PublicDataset):
     def sources(self) -> tuple[Source, ...]:
         return ((FILE,),)
 
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         (path,) = files.values()
         events = read_events("read_gowalla.sql", path, scratch)
         check_count(path.name, events, CHECK_INS, allow_part=True)

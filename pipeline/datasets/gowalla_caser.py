@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from pipeline.datasets import Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._lines import read_pairs
-from pipeline.datasets._sources import NO_KNOWN_LICENCE, Files, PublicDataset, Source
+from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.errors import SeqbenchError
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class GowallaCaser(PublicDataset):
     def sources(self) -> tuple[Source, ...]:
         return ((TRAIN, TEST),)
 
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         import polars as pl
 
         train, test = read_pairs(files["train.txt"]), read_pairs(files["test.txt"])

@@ -5,7 +5,7 @@ from pathlib import Path
 from pipeline.datasets import Tables
 from pipeline.datasets._downloads import Download, Wheel
 from pipeline.datasets._movielens import TERMS, read_ratings, read_rows
-from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._sources import PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import item_table
 
 RATINGS = 100_000
@@ -31,7 +31,7 @@ class Ml100k(PublicDataset):
     def sources(self) -> tuple[Source, ...]:
         return (ARCHIVE,), (WHEEL,)
 
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         if "u.data" not in files:
             rows = read_rows(files["ml-100k.item"], "\t", 4, "utf-8")[1:]
             items = [

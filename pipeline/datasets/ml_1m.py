@@ -5,7 +5,7 @@ from pathlib import Path
 from pipeline.datasets import Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._movielens import TERMS, read_ratings, read_rows
-from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._sources import PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import item_table
 
 RATINGS = 1_000_209
@@ -24,7 +24,7 @@ class Ml1m(PublicDataset):
     def sources(self) -> tuple[Source, ...]:
         return ((ARCHIVE,),)
 
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         rows = read_rows(files["movies.dat"], "::", 3)
         items = [(item, title, genres.split("|")) for item, title, genres in rows]
         return Tables(read_ratings(files["ratings.dat"], scratch, "::", RATINGS), item_table(items))

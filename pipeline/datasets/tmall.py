@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 
 from pipeline.datasets import Repeats, Tables
 from pipeline.datasets._downloads import BehindLogin
-from pipeline.datasets._sources import Files, PublicDataset, Source
+from pipeline.datasets._sources import PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import first_categories, read_events, require_header
 
 ARCHIVE = BehindLogin(
@@ -34,7 +34,7 @@ class Tmall(PublicDataset):
     def sources(self) -> tuple[Source, ...]:
         return ((ARCHIVE,),)
 
-    def parse_files(self, files: Files, scratch: Path) -> Tables:
+    def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         (path,) = files.values()
         require_header(path, HEADER)
         events = read_events("read_tmall.sql", path, scratch, year=YEAR, purchase=PURCHASE)

@@ -5,6 +5,7 @@ This module holds only the settings, so that planning imports nothing heavy.
 
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field, StrictInt, StrictStr
 
@@ -27,6 +28,12 @@ SUFFIXES: dict[str, Format] = {
     ".item": "recbole",
 }
 
+# The values of `time_format` that are no strftime pattern:
+UNITS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
+# Which of a date's two leading numbers are the day and the month.
+DAY_AND_MONTH = {"day-first": ("first", "next"), "month-first": ("next", "first")}
+SPREADSHEET = "spreadsheet"
+
 
 def suffix_of(name: str) -> str:
     """That of the content: `.csv` for `events.CSV.gz`."""
@@ -39,6 +46,23 @@ def _known_encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise ValueError(f"'{name}' is no encoding; try utf-8, utf-16 or cp1252") from None
     return name
+
+
+def _known_time_format(text: str) -> str:
+    names = [*UNITS, *DAY_AND_MONTH, SPREADSHEET]
+    if "%" not in text and text not in names:
+        raise ValueError(f'give a pattern such as "%d/%m/%Y %H:%M", or one of {", ".join(names)}')
+    return text
+
+
+def _known_zone(zone: str) -> str:
+    if zone not in available_timezones() | {"UTC"}:
+        raise ValueError(f"'{zone}' is no time zone; write it like Europe/Berlin")
+    return zone
+
+
+TimeFormat = Annotated[str, AfterValidator(_known_time_format)]
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class Dialect(Config):

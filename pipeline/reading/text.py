@@ -22,10 +22,10 @@ class CutOffError(SeqbenchError):
 
 
 @contextmanager
-def opened(path: Path, name: str, mode: str, **options: Any) -> Iterator[IO[Any]]:
+def _opened(path: Path, name: str, encoding: str) -> Iterator[IO[str]]:
     opener: Any = gzip.open if name.lower().endswith(".gz") else open
     try:
-        with opener(path, mode, **options) as file:
+        with opener(path, "rt", encoding=encoding, errors="surrogateescape") as file:
             yield file
     except EOFError:
         raise CutOffError(f"{name} is cut off: its gzip data has no end") from None
@@ -37,7 +37,7 @@ def chunks(path: Path, name: str, encoding: str) -> Iterator[str]:
     """Runs of whole lines, with "\\n" for every kind of line ending and no byte-order mark."""
     most = min(MAX_UNPACKED, max(_ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size))
     lines = size = 0
-    with opened(path, name, "rt", encoding=encoding, errors="surrogateescape") as file:
+    with _opened(path, name, encoding) as file:
         try:
             while start := file.read(MAX_LINE):
                 chunk = start + file.readline(MAX_LINE + 1)

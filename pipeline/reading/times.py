@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.errors import SeqbenchError
+from pipeline.reading import DAY_AND_MONTH, SPREADSHEET, UNITS
 from pipeline.reading.table import ROW, Table, shown
 
-UNITS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
-SPREADSHEET = "spreadsheet"
 _SPREADSHEET_1970 = 25_569
 # A count below this is taken as seconds, and each finer unit starts 1,000 times higher.
 _MOST_SECONDS = 10**11
@@ -25,7 +24,7 @@ _YEAR_LAST = r"(?i)^(?<first>\d\d?)[-/.](?<next>\d\d?)[-/.](?<year>\d{4})" + _CL
 _DAY_NAME = r"(?i)^(?<day>\d\d?)[- ](?<name>[a-z]{3,9})[- ](?<year>\d{4})" + _CLOCK
 _NAME_DAY = r"(?i)^(?<name>[a-z]{3,9})\.? (?<day>\d\d?),? (?<year>\d{4})" + _CLOCK
 _MONTHS = "january february march april may june july august september october november december"
-ORDERS = {"day-first": ("first", "next"), "month-first": ("next", "first")}
+_HOW = '`time_format`, such as "%d/%m/%y %H:%M" or "milliseconds"'
 
 _TEXT = pl.col("time").cast(pl.String).str.strip_chars()
 _PARSED = pl.col("nanoseconds")
@@ -52,18 +51,15 @@ def with_nanoseconds(table: Table, time_format: str | None, zone: str) -> Table:
         parsed = clock.stated(time_format)
     else:
         parsed = clock.unstated()
-    fits = f"does not fit time_format = {time_format!r}" if time_format else None
-    problem = fits or "is not a time like 1700000000 or 2024-03-01 12:00:00; if it is one, set "
-    parsed.refuse(_PARSED.is_null(), "time", problem + ("" if fits else _HOW))
-    parsed.refuse(
-        _PARSED.abs() > _MOST_NANOSECONDS,
-        "time",
-        "lies outside the years 1685 to 2255" + ("" if fits else f"; if it does not, set {_HOW}"),
-    )
+    unread = f"is not a time like 1700000000 or 2024-03-01 12:00:00; if it is one, set {_HOW}"
+    outside = "lies outside the years 1685 to 2255"
+    if time_format:
+        unread = f"does not fit time_format = {time_format!r}"
+    else:
+        outside += f"; if it does not, set {_HOW}"
+    parsed.refuse(_PARSED.is_null(), "time", unread)
+    parsed.refuse(_PARSED.abs() > _MOST_NANOSECONDS, "time", outside)
     return parsed
-
-
-_HOW = '`time_format`, such as "%d/%m/%y %H:%M" or "milliseconds"'
 
 
 @dataclass(frozen=True)
@@ -91,8 +87,8 @@ class _Clock:
             # A spreadsheet keeps milliseconds; what is finer is the float's rounding.
             local = (days * 86_400_000).round().cast(pl.Int64, strict=False).clip(-(10**14), 10**14)
             return self._with(self._from_local((local * 1000).cast(pl.Datetime("us"))))
-        if time_format in ORDERS:
-            return self._written(_YEAR_LAST, *ORDERS[time_format])
+        if time_format in DAY_AND_MONTH:
+            return self._written(_YEAR_LAST, *DAY_AND_MONTH[time_format])
         # In microseconds, as Polars wraps around silently beyond the range of nanoseconds.
         time = _TEXT.str.to_datetime(time_format, time_unit="us", strict=False)
         fraction = _TEXT.str.to_datetime(time_format, time_unit="ns", strict=False)
@@ -146,7 +142,9 @@ class _Clock:
         return self._with(_count(UNITS[unit]))
 
     def _day_or_month_first(self) -> Table:
-        day_first, month_first = (self._written(_YEAR_LAST, *order) for order in ORDERS.values())
+        day_first, month_first = (
+            self._written(_YEAR_LAST, *order) for order in DAY_AND_MONTH.values()
+        )
         one, other = (
             t.rows.select(_PARSED).collect().to_series() for t in (day_first, month_first)
         )
