@@ -1,6 +1,7 @@
 """Runs the files in sql/ on a private DuckDB database that spills to disk."""
 
 import glob
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ import polars as pl
 from pipeline.settings import bundled
 
 MEMORY_LIMIT = "4GB"
+_ARRAY_SLOTS = 2**23
 
 
 class Database:
@@ -56,14 +58,21 @@ def _statement(file: str) -> str:
     return (bundled("sql") / file).read_text(encoding="utf-8").rstrip().removesuffix(";")
 
 
+def _array_bits(threads: int) -> int:
+    """Codes of this many bits are grouped in arrays, which beat hash tables but never spill.
+
+    Each thread has its own.
+    """
+    return (_ARRAY_SLOTS // threads).bit_length() - 1
+
+
 @contextmanager
 def database(scratch: Path, threads: int | None = None) -> Iterator[Database]:
     with TemporaryDirectory(dir=scratch) as spill:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "memory_limit": MEMORY_LIMIT,
-            # Groups by up to 2**24 dense codes in an array, which is faster than a hash table.
-            "perfect_ht_threshold": 24,
+            "perfect_ht_threshold": _array_bits(threads or os.cpu_count() or 1),
             "temp_directory": spill,
         }
         with duckdb.connect(
