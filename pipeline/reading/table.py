@@ -98,9 +98,11 @@ class Table:
             raise self.error(row[ROW], role, f"{shown(row[role])} {problem}")
 
     def require_filled(self, role: str) -> None:
-        empty = pl.col(role).is_null()
-        if self.type_of(role) == pl.String:
-            empty |= pl.col(role).str.strip_chars() == ""
+        kind, empty = self.type_of(role), pl.col(role).is_null()
+        if kind in (pl.String, pl.Categorical, pl.Enum):
+            empty |= pl.col(role).cast(pl.String).str.strip_chars() == ""
+        elif kind == pl.Binary:
+            empty |= pl.col(role) == b""
         if row := self.first(empty):
             raise self.error(row[ROW], role, "the cell is empty")
 

@@ -13,6 +13,7 @@ _SPREADSHEET_1970 = 25_569
 # A count below this is taken as seconds, and each finer unit starts 1,000 times higher.
 _MOST_SECONDS = 10**11
 _MOST_NANOSECONDS = 9 * 10**18
+_CALENDAR_SECONDS = -62_135_596_800, 253_402_300_800  # The years 1 to 9999.
 
 _NUMBER = r"^([+-]?)([0-9]{1,20})(?:\.([0-9]*))?$"
 _CLOCK = (
@@ -57,6 +58,8 @@ def with_nanoseconds(table: Table, time_format: str | None, zone: str) -> Table:
         unread = f"does not fit time_format = {time_format!r}"
     else:
         outside += f"; if it does not, set {_HOW}"
+    if zone != "UTC":
+        unread += f". Or it is one that the clocks of {zone} skip"
     parsed.refuse(_PARSED.is_null(), "time", unread)
     parsed.refuse(_PARSED.abs() > _MOST_NANOSECONDS, "time", outside)
     return parsed
@@ -72,12 +75,20 @@ class _Clock:
     def typed(self) -> Table:
         kind, time = self.table.type_of("time"), pl.col("time")
         if isinstance(kind, pl.Datetime):
+            self._require_calendar_years(kind.time_unit)
             finest = time.dt.nanosecond() % 1000 if kind.time_unit == "ns" else 0
             time = time.dt.cast_time_unit("us")
             since = (_since_1970(time) if kind.time_zone else self._from_local(time)) + finest
         else:
             since = self._from_local(time.cast(pl.Datetime("us")))
         return self.table.having(self.table.rows.with_columns(nanoseconds=_narrowed(since)))
+
+    def _require_calendar_years(self, unit: str) -> None:
+        """A count written in the wrong unit can be neither converted nor shown as a time."""
+        counts = self.table.having(self.table.rows.with_columns(pl.col("time").to_physical()))
+        seconds = pl.col("time") / {"ms": 10**3, "us": 10**6, "ns": 10**9}[unit]
+        problem = f"{unit} from 1970 is no date; the file gives its times in the wrong unit"
+        counts.refuse(~seconds.is_between(*_CALENDAR_SECONDS, closed="left"), "time", problem)
 
     def stated(self, time_format: str) -> Table:
         if time_format in UNITS:

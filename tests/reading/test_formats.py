@@ -107,3 +107,11 @@ def test_research_formats_keep_the_order(tmp_path, form, content):
 def test_a_workbook_or_an_archive_is_refused_unopened(tmp_path):
     with pytest.raises(SeqbenchError, match=r"\.zip files are not read"):
         events(tmp_path, b"PK\x03\x04", "events.zip")
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["", "u"]), pl.Binary])
+def test_an_empty_id_is_refused_whatever_its_type(tmp_path, kind):
+    rows = pl.DataFrame({"user": pl.Series(["u", ""]).cast(kind), "item": "i", "time": 1})
+    rows.write_parquet(tmp_path / "events.parquet")
+    with pytest.raises(SeqbenchError, match="row 2, column 'user': the cell is empty"):
+        load(tmp_path, "events.parquet")

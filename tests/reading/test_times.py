@@ -1,12 +1,13 @@
 import calendar
 from datetime import UTC, datetime, timedelta, timezone
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import SeqbenchError
-from tests.reading.samples import SECOND, events
+from tests.reading.samples import SECOND, events, load
 
 NOON = calendar.timegm((2024, 3, 13, 12, 0, 0)) * SECOND  # 1710331200 s
 HOUR = 3600 * SECOND
@@ -106,6 +107,19 @@ def test_a_stray_time_is_an_error_and_is_never_retyped(tmp_path, good, bad, time
 def test_the_time_zone_applies_only_to_times_without_an_offset(tmp_path):
     cells = ["2024-03-13 13:00", "2024-03-13 12:00Z"]
     assert times(tmp_path, cells, time_zone="Europe/Berlin") == [NOON, NOON]
+
+
+def test_a_time_that_the_clocks_skip_is_explained(tmp_path):
+    with pytest.raises(SeqbenchError, match=r"line 2, .* the clocks of Europe/Berlin skip"):
+        times(tmp_path, ["2024-03-31 02:30"], time_zone="Europe/Berlin")
+
+
+@pytest.mark.parametrize("count", [NOON, NOON // 1000, -NOON // 1000])
+def test_a_parquet_time_in_the_wrong_unit_is_named(tmp_path, count):
+    time = pl.Series([count]).cast(pl.Datetime("ms"))
+    pl.DataFrame({"user": "u", "item": "i", "time": time}).write_parquet(tmp_path / "e.parquet")
+    with pytest.raises(SeqbenchError, match=f"row 1, column 'time': {count} ms .* wrong unit"):
+        load(tmp_path, "e.parquet")
 
 
 def test_small_counts_give_the_order(tmp_path):
