@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -68,15 +67,12 @@ def _array_bits(threads: int) -> int:
 
 @contextmanager
 def database(scratch: Path, threads: int | None = None) -> Iterator[Database]:
-    with TemporaryDirectory(dir=scratch) as spill:
-        config: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "memory_limit": MEMORY_LIMIT,
-            "perfect_ht_threshold": _array_bits(threads or os.cpu_count() or 1),
-            "temp_directory": spill,
-        }
-        with duckdb.connect(
-            config=config | ({"threads": threads} if threads else {})
-        ) as connection:
-            connection.execute("SET enable_progress_bar = false").fetchall()
-            yield Database(connection)
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "memory_limit": MEMORY_LIMIT,
+        "perfect_ht_threshold": _array_bits(threads or os.cpu_count() or 1),
+        "temp_directory": str(scratch / "spill"),  # DuckDB makes it if need be, and removes it.
+    }
+    with duckdb.connect(config=config | ({"threads": threads} if threads else {})) as connection:
+        connection.execute("SET enable_progress_bar = false").fetchall()
+        yield Database(connection)

@@ -1,5 +1,6 @@
 """What the readers of datasets share."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,10 +54,12 @@ def check_count(name: str, events: "pl.LazyFrame", expected: int, allow_part: bo
 def item_table(rows: Sequence[tuple[str, str | None, list[str]]]) -> "pl.DataFrame":
     import polars as pl
 
-    schema = pl.Schema(
-        {"item": pl.String(), "title": pl.String(), "attributes": pl.List(pl.String)}
+    # Through JSON, as Polars takes Python's lists slowly, one by one.
+    flat = [(item, title, json.dumps(attributes)) for item, title, attributes in rows]
+    table = pl.DataFrame(
+        flat, dict.fromkeys(("item", "title", "attributes"), pl.String), orient="row"
     )
-    return pl.DataFrame(rows, schema, orient="row")
+    return table.with_columns(pl.col("attributes").str.json_decode(pl.List(pl.String)))
 
 
 def first_categories(events: "pl.LazyFrame") -> "pl.DataFrame":
