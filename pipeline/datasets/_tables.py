@@ -1,5 +1,6 @@
-"""What the readers of public datasets share."""
+"""What the readers of datasets share."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,25 +13,22 @@ if TYPE_CHECKING:
 
 
 def read_events(statement: str, path: Path, scratch: Path, **parameters: Any) -> "pl.LazyFrame":
-    """Streams a text file through one of sql/read_*.sql, which give user, item and time."""
+    """Reads a text file through one of sql/read_*.sql, which give user, item and time."""
     import duckdb
     import polars as pl
 
     from pipeline.database import database, literal
 
-    parsed = scratch / f"{path.name}.parquet"
     try:
         with database(scratch) as db:
-            db.export(parsed, statement, path=literal(path), **parameters)
+            events = db.query(statement, path=literal(path), **parameters)
     except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
         cause = " ".join(str(error).partition("\n\n")[0].partition("Possible")[0].split())
         raise SeqbenchError(f"{path.name} is not in its publisher's layout: {cause}") from None
-    events = pl.scan_parquet(parsed, glob=False)
     for column in ("user", "item", "time"):
-        empty = events.select(pl.col(column).is_null().arg_true().first()).collect().item()
-        if empty is not None:
-            raise SeqbenchError(f"{path.name}: event {empty + 1:,} has no {column}")
-    return events.with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
+        if len(empty := events[column].is_null().arg_true()):
+            raise SeqbenchError(f"{path.name}: event {empty[0] + 1:,} has no {column}")
+    return events.lazy().with_columns(pl.col("time").cast(pl.Datetime("ns", "UTC")))
 
 
 def require_header(path: Path, header: str) -> None:
@@ -56,10 +54,12 @@ def check_count(name: str, events: "pl.LazyFrame", expected: int, allow_part: bo
 def item_table(rows: Sequence[tuple[str, str | None, list[str]]]) -> "pl.DataFrame":
     import polars as pl
 
-    schema = pl.Schema(
-        {"item": pl.String(), "title": pl.String(), "attributes": pl.List(pl.String)}
+    # Through JSON, as Polars takes Python's lists slowly, one by one.
+    flat = [(item, title, json.dumps(attributes)) for item, title, attributes in rows]
+    table = pl.DataFrame(
+        flat, dict.fromkeys(("item", "title", "attributes"), pl.String), orient="row"
     )
-    return pl.DataFrame(rows, schema, orient="row")
+    return table.with_columns(pl.col("attributes").str.json_decode(pl.List(pl.String)))
 
 
 def first_categories(events: "pl.LazyFrame") -> "pl.DataFrame":

@@ -82,8 +82,11 @@ class Table:
         return self.rows.collect_schema()[role]
 
     def first(self, condition: pl.Expr) -> dict[str, Any] | None:
-        found = self.rows.filter(condition).head(1).collect()
-        return found.row(0, named=True) if len(found) else None
+        found = self.rows.filter(condition).head(1)
+        # Mostly there is none, which takes only the condition's columns to see.
+        if found.select(ROW).collect().is_empty():
+            return None
+        return found.collect().row(0, named=True)
 
     def error(self, row: int, role: str, problem: str) -> SeqbenchError:
         column = shown(self.titles[role])
@@ -95,9 +98,11 @@ class Table:
             raise self.error(row[ROW], role, f"{shown(row[role])} {problem}")
 
     def require_filled(self, role: str) -> None:
-        empty = pl.col(role).is_null()
-        if self.type_of(role) == pl.String:
-            empty |= pl.col(role).str.strip_chars() == ""
+        kind, empty = self.type_of(role), pl.col(role).is_null()
+        if kind in (pl.String, pl.Categorical, pl.Enum):
+            empty |= pl.col(role).cast(pl.String).str.strip_chars() == ""
+        elif kind == pl.Binary:
+            empty |= pl.col(role) == b""
         if row := self.first(empty):
             raise self.error(row[ROW], role, "the cell is empty")
 

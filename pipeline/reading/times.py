@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.errors import SeqbenchError
+from pipeline.reading import DAY_AND_MONTH, SPREADSHEET, UNITS
 from pipeline.reading.table import ROW, Table, shown
 
-UNITS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
-SPREADSHEET = "spreadsheet"
 _SPREADSHEET_1970 = 25_569
 # A count below this is taken as seconds, and each finer unit starts 1,000 times higher.
 _MOST_SECONDS = 10**11
 _MOST_NANOSECONDS = 9 * 10**18
+_CALENDAR_SECONDS = -62_135_596_800, 253_402_300_800  # The years 1 to 9999.
 
 _NUMBER = r"^([+-]?)([0-9]{1,20})(?:\.([0-9]*))?$"
 _CLOCK = (
@@ -25,7 +25,7 @@ _YEAR_LAST = r"(?i)^(?<first>\d\d?)[-/.](?<next>\d\d?)[-/.](?<year>\d{4})" + _CL
 _DAY_NAME = r"(?i)^(?<day>\d\d?)[- ](?<name>[a-z]{3,9})[- ](?<year>\d{4})" + _CLOCK
 _NAME_DAY = r"(?i)^(?<name>[a-z]{3,9})\.? (?<day>\d\d?),? (?<year>\d{4})" + _CLOCK
 _MONTHS = "january february march april may june july august september october november december"
-ORDERS = {"day-first": ("first", "next"), "month-first": ("next", "first")}
+_HOW = '`time_format`, such as "%d/%m/%y %H:%M" or "milliseconds"'
 
 _TEXT = pl.col("time").cast(pl.String).str.strip_chars()
 _PARSED = pl.col("nanoseconds")
@@ -52,36 +52,43 @@ def with_nanoseconds(table: Table, time_format: str | None, zone: str) -> Table:
         parsed = clock.stated(time_format)
     else:
         parsed = clock.unstated()
-    fits = f"does not fit time_format = {time_format!r}" if time_format else None
-    problem = fits or "is not a time like 1700000000 or 2024-03-01 12:00:00; if it is one, set "
-    parsed.refuse(_PARSED.is_null(), "time", problem + ("" if fits else _HOW))
-    parsed.refuse(
-        _PARSED.abs() > _MOST_NANOSECONDS,
-        "time",
-        "lies outside the years 1685 to 2255" + ("" if fits else f"; if it does not, set {_HOW}"),
-    )
-    return parsed.having(parsed.rows.with_columns(_PARSED.cast(pl.Int64)))
-
-
-_HOW = '`time_format`, such as "%d/%m/%y %H:%M" or "milliseconds"'
+    unread = f"is not a time like 1700000000 or 2024-03-01 12:00:00; if it is one, set {_HOW}"
+    outside = "lies outside the years 1685 to 2255"
+    if time_format:
+        unread = f"does not fit time_format = {time_format!r}"
+    else:
+        outside += f"; if it does not, set {_HOW}"
+    if zone != "UTC":
+        unread += f". Or it is one that the clocks of {zone} skip"
+    parsed.refuse(_PARSED.is_null(), "time", unread)
+    parsed.refuse(_PARSED.abs() > _MOST_NANOSECONDS, "time", outside)
+    return parsed
 
 
 @dataclass(frozen=True)
 class _Clock:
-    """Each way to read gives the table with 128-bit `nanoseconds`, null where a cell fails."""
+    """Each way to read gives the table with `nanoseconds`, null where a cell fails."""
 
     table: Table
     zone: str
 
     def typed(self) -> Table:
         kind, time = self.table.type_of("time"), pl.col("time")
-        if not isinstance(kind, pl.Datetime):
-            return self._with(self._from_local(time.cast(pl.Datetime("us"))))
-        finest = time.dt.nanosecond() % 1000 if kind.time_unit == "ns" else 0
-        time = time.dt.cast_time_unit("us")
-        return self._with(
-            (_since_1970(time) if kind.time_zone else self._from_local(time)) + finest
-        )
+        if isinstance(kind, pl.Datetime):
+            self._require_calendar_years(kind.time_unit)
+            finest = time.dt.nanosecond() % 1000 if kind.time_unit == "ns" else 0
+            time = time.dt.cast_time_unit("us")
+            since = (_since_1970(time) if kind.time_zone else self._from_local(time)) + finest
+        else:
+            since = self._from_local(time.cast(pl.Datetime("us")))
+        return self.table.having(self.table.rows.with_columns(nanoseconds=_narrowed(since)))
+
+    def _require_calendar_years(self, unit: str) -> None:
+        """A count written in the wrong unit can be neither converted nor shown as a time."""
+        counts = self.table.having(self.table.rows.with_columns(pl.col("time").to_physical()))
+        seconds = pl.col("time") / {"ms": 10**3, "us": 10**6, "ns": 10**9}[unit]
+        problem = f"{unit} from 1970 is no date; the file gives its times in the wrong unit"
+        counts.refuse(~seconds.is_between(*_CALENDAR_SECONDS, closed="left"), "time", problem)
 
     def stated(self, time_format: str) -> Table:
         if time_format in UNITS:
@@ -91,8 +98,8 @@ class _Clock:
             # A spreadsheet keeps milliseconds; what is finer is the float's rounding.
             local = (days * 86_400_000).round().cast(pl.Int64, strict=False).clip(-(10**14), 10**14)
             return self._with(self._from_local((local * 1000).cast(pl.Datetime("us"))))
-        if time_format in ORDERS:
-            return self._written(_YEAR_LAST, *ORDERS[time_format])
+        if time_format in DAY_AND_MONTH:
+            return self._written(_YEAR_LAST, *DAY_AND_MONTH[time_format])
         # In microseconds, as Polars wraps around silently beyond the range of nanoseconds.
         time = _TEXT.str.to_datetime(time_format, time_unit="us", strict=False)
         fraction = _TEXT.str.to_datetime(time_format, time_unit="ns", strict=False)
@@ -146,7 +153,9 @@ class _Clock:
         return self._with(_count(UNITS[unit]))
 
     def _day_or_month_first(self) -> Table:
-        day_first, month_first = (self._written(_YEAR_LAST, *order) for order in ORDERS.values())
+        day_first, month_first = (
+            self._written(_YEAR_LAST, *order) for order in DAY_AND_MONTH.values()
+        )
         one, other = (
             t.rows.select(_PARSED).collect().to_series() for t in (day_first, month_first)
         )
@@ -203,8 +212,14 @@ class _Clock:
 
     def _with(self, nanoseconds: pl.Expr, parts: pl.Expr | None = None) -> Table:
         rows = self.table.rows.with_columns(parts=parts)
-        parsed = rows.select(nanoseconds=nanoseconds).collect().lazy()
+        # Collected, so that text is parsed once however often the table is read.
+        parsed = rows.select(nanoseconds=_narrowed(nanoseconds)).collect().lazy()
         return self.table.having(pl.concat([self.table.rows, parsed], how="horizontal"))
+
+
+def _narrowed(nanoseconds: pl.Expr) -> pl.Expr:
+    """From 128 bits to 64. A time that is out of range stays so."""
+    return nanoseconds.clip(-_MOST_NANOSECONDS - 1, _MOST_NANOSECONDS + 1).cast(pl.Int64)
 
 
 def _since_1970(time: pl.Expr) -> pl.Expr:
