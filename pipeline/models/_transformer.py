@@ -10,8 +10,7 @@ from torch.nn.functional import gelu, pad, scaled_dot_product_attention
 
 from pipeline.config import Rate
 from pipeline.split import Task
-from pipeline.training.layers import Dropout, standardised
-from pipeline.training.precision import product_dtype
+from pipeline.training.layers import Dropout
 from pipeline.training.settings import Between, Schedule, SearchSpace, TrainingSettings
 
 SEARCH_SPACE: SearchSpace = {
@@ -68,7 +67,7 @@ def split_heads(values: Tensor, heads: int, parts: int) -> tuple[Tensor, ...]:
     """Rows x steps x (parts * dim) becomes `parts` tensors of rows x heads x steps x width."""
     if values.is_cuda:  # Fused attention reads any strides.
         return tuple(
-            part.unflatten(2, (heads, -1)).transpose(1, 2) for part in values.chunk(parts, 2)
+            one.unflatten(2, (heads, -1)).transpose(1, 2) for one in values.chunk(parts, 2)
         )
     return values.unflatten(2, (parts, heads, -1)).permute(2, 0, 3, 1, 4).contiguous().unbind()
 
@@ -93,20 +92,21 @@ class Block(nn.Module):
     def __init__(self, settings: TransformerSettings, expansion: int = 2) -> None:
         super().__init__()
         dim, self.heads = settings.dim, settings.heads
+        self.attention_norm, self.forward_norm = nn.LayerNorm(dim), nn.LayerNorm(dim)
         self.project = nn.Linear(dim, 3 * dim, bias=False)
         self.merge = nn.Linear(dim, dim, bias=False)
-        self.expand = nn.Linear(dim, expansion * dim, bias=False)
+        self.expand = nn.Linear(dim, expansion * dim)
         self.contract = nn.Linear(expansion * dim, dim, bias=False)
         self.dropout = Dropout(settings.dropout or 0)
 
     def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
-        query, key, value = split_heads(self.project(standardised(states)), self.heads, 3)
+        query, key, value = split_heads(self.project(self.attention_norm(states)), self.heads, 3)
         if self.training and not states.is_cuda:
             attended = _plain_attention(query, key, value, mask)
         else:
             attended = scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None)
         states = states + self.dropout(self.merge(join_heads(attended)))
-        hidden = gelu(self.expand(standardised(states)))
+        hidden = gelu(self.expand(self.forward_norm(states)))
         return states + self.dropout(self.contract(hidden))
 
 
@@ -115,12 +115,12 @@ class Stack(nn.Module):
 
     def __init__(self, settings: TransformerSettings, blocks: list[nn.Module]) -> None:
         super().__init__()
-        self.gain = nn.Parameter(torch.ones(settings.dim))
+        self.first_norm, self.last_norm = nn.LayerNorm(settings.dim), nn.LayerNorm(settings.dim)
         self.dropout = Dropout(settings.dropout or 0)
         self.blocks = nn.ModuleList(blocks)
 
     def forward(self, inputs: Tensor, *context: Tensor) -> Tensor:
-        states = self.dropout(standardised(inputs.to(product_dtype(inputs))))
+        states = self.dropout(self.first_norm(inputs))
         for block in self.blocks:
             states = block(states, *context)
-        return standardised(states) * self.gain.to(states.dtype)
+        return self.last_norm(states)

@@ -7,7 +7,7 @@ product under the shared losses, not by cosine with a temperature.
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import layer_norm, silu
 
 from pipeline.models import SequenceModel, Table, Task
 from pipeline.models._transformer import (
@@ -18,7 +18,7 @@ from pipeline.models._transformer import (
     join_heads,
     split_heads,
 )
-from pipeline.training.layers import Dropout, GapTable, standardised
+from pipeline.training.layers import Dropout, GapTable
 
 # Far enough below zero that SiLU gives exactly zero.
 _FUTURE = -1e4
@@ -39,11 +39,12 @@ class HstuBlock(nn.Module):
         self.merge = nn.Linear(settings.dim, settings.dim)
 
     def forward(self, states: Tensor) -> Tensor:
-        projected = silu(self.project(standardised(states)))
+        shape = states.shape[-1:]
+        projected = silu(self.project(layer_norm(states, shape)))
         gate, query, key, value = split_heads(projected, self.heads, 4)
         logits = query @ key.mT
         attention = silu(logits + self.distances(states.shape[1], _FUTURE).to(logits.dtype))
-        attended = standardised(join_heads(attention @ value) / self.length, eps=1e-6)
+        attended = layer_norm(join_heads(attention @ value) / self.length, shape, eps=1e-6)
         return states + self.merge(self.dropout(attended * join_heads(gate)))
 
 

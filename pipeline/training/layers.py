@@ -71,15 +71,6 @@ class Table(nn.Module):
         return rows(self.weight, index)
 
 
-def standardised(values: Tensor, eps: float = 1e-5) -> Tensor:
-    """Layer norm without a gain or a shift, for use before a linear layer, which can learn both.
-
-    On a GPU their gradients would cost more than the rest of the norm.
-    """
-    with as_given(values):
-        return nn.functional.layer_norm(values, values.shape[-1:], eps=eps)
-
-
 class Dropout(nn.Module):
     """On a CPU, drawing costs more than the layers around it, so one draw serves eight values.
 
