@@ -1,9 +1,11 @@
 """A benchmark file, read and checked as far as it can be without importing torch."""
 
 import itertools
+import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -11,8 +13,9 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from pipeline import plugins
 from pipeline.config import Config, Rate
+from pipeline.config_errors import ConfigError
 from pipeline.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
-from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.errors import SeqbenchError, did_you_mean, unknown_name
 from pipeline.metrics import metric_name
 from pipeline.scheduling import Scheduling
 from pipeline.settings import read_settings
@@ -111,9 +114,10 @@ class Benchmark(BenchmarkFile):
         seeds: Sequence[int] | None = None,
     ) -> Self:
         """Only the entries with these labels. Seeds replace the file's."""
-        _require_known("dataset", datasets, _labels(self.datasets))
-        _require_known("protocol", protocols, _labels(self.protocols))
-        _require_known("model", models, {name for m in self.models for name in (m.label, m.group)})
+        groups = [model.group for model in self.models]
+        _require_entries(self, "dataset", datasets, _labels(self.datasets))
+        _require_entries(self, "protocol", protocols, _labels(self.protocols))
+        _require_entries(self, "model", models, [*groups, *_labels(self.models)])
         values = dict(self) | {
             "datasets": [d for d in self.datasets if not datasets or d.label in datasets],
             "protocols": [p for p in self.protocols if not protocols or p.label in protocols],
@@ -135,6 +139,20 @@ def benchmark_files() -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.toml"))}
 
 
+@contextmanager
+def noting_misplaced_keys() -> Iterator[None]:
+    """TOML gives a key to the table above it, also if it was meant for the whole file."""
+    try:
+        yield
+    except ConfigError as error:
+        if misplaced := sorted(error.unknown_keys & set(BenchmarkFile.model_fields)):
+            raise SeqbenchError(
+                f"{error}\n'{misplaced[0]}' is a top-level key, and those go before the first table"
+            ) from None
+        raise
+
+
+@noting_misplaced_keys()
 def load_benchmark(source: str | Path) -> Benchmark:
     """`source` is a benchmark's name or a TOML file."""
     path = Path(source).expanduser()
@@ -143,11 +161,7 @@ def load_benchmark(source: str | Path) -> Benchmark:
     elif not path.is_file():
         missing = f"there is no file {path}" if path.suffix else None
         raise SeqbenchError(missing or unknown_name("benchmark", str(source), benchmark_files()))
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise SeqbenchError(f"{path} is not TOML in UTF-8: {error}") from None
-    file = BenchmarkFile.parse(table, path.name)
+    file = BenchmarkFile.parse(_read_toml(path), path.name)
     benchmark = Benchmark.model_construct(
         name=path.stem, folder=path.absolute().parent, **dict(file)
     )
@@ -156,16 +170,25 @@ def load_benchmark(source: str | Path) -> Benchmark:
     return benchmark
 
 
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        single = re.search(rb"(?m)^\[(datasets|protocols|models|published)]", path.read_bytes())
+        advice = f"; write [[{single[1].decode()}]], with double brackets" if single else ""
+        raise SeqbenchError(f"{path} is not TOML in UTF-8: {error}{advice}") from None
+
+
 def _check_plugins(benchmark: Benchmark) -> None:
     for dataset in benchmark.datasets:
         dataset.load()
     for protocol in benchmark.protocols:
         protocol.load()
-        _require_known("dataset", protocol.datasets, _labels(benchmark.datasets))
+        _require_entries(benchmark, "dataset", protocol.datasets, _labels(benchmark.datasets))
     for model in benchmark.models:
         plugins.require("model", model.name)
-        _require_known("dataset", model.datasets, _labels(benchmark.datasets))
-        _require_known("protocol", model.protocols, _labels(benchmark.protocols))
+        _require_entries(benchmark, "dataset", model.datasets, _labels(benchmark.datasets))
+        _require_entries(benchmark, "protocol", model.protocols, _labels(benchmark.protocols))
         if model.rerank:
             model.rerank.load()
 
@@ -198,7 +221,23 @@ def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
             raise ValueError(f"the {kind} '{name}' is used {count} times; each must differ")
 
 
-def _require_known(kind: str, wanted: Iterable[str] | None, valid: Iterable[str]) -> None:
+def _require_entries(
+    benchmark: Benchmark, family: plugins.Family, wanted: Iterable[str] | None, labels: list[str]
+) -> None:
     for name in wanted or ():
+        if name not in labels:
+            advice = (
+                f" To run it, add a [[{family}s]] table to the file, or to a copy of it."
+                if name in plugins.files(family)
+                else did_you_mean(name, labels)
+            )
+            raise SeqbenchError(
+                f"the benchmark '{benchmark.name}' has no {family} '{name}'.{advice} "
+                f"It has: {', '.join(dict.fromkeys(labels)) or 'none'}"
+            )
+
+
+def _require_known(kind: str, wanted: Iterable[str], valid: Iterable[str]) -> None:
+    for name in wanted:
         if name not in valid:
             raise SeqbenchError(unknown_name(kind, name, valid))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline import keys, plugins
-from pipeline.benchmark import Benchmark
+from pipeline.benchmark import Benchmark, noting_misplaced_keys
 from pipeline.config import Config
 from pipeline.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
@@ -28,7 +28,7 @@ def load_model(name: str, settings: dict[str, Any], folder: Path) -> tuple[type[
         raise SeqbenchError(f"the model '{name}' must define {missing}")
     if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, Config)):
         raise SeqbenchError(f"the Settings of '{name}' must subclass pipeline.models.Config")
-    config = kind.Settings.parse(settings, f"model '{name}'")
+    config = kind.Settings.parse(settings, f"model '{name}'", ModelEntry.own_keys())
     return with_saving_check(kind) if plugins.is_own(name) else kind, config
 
 
@@ -66,6 +66,7 @@ def check_metrics(benchmark: Benchmark) -> None:
                 _require_attributes(dataset, f"the metric '{metric}'")
 
 
+@noting_misplaced_keys()
 def check(benchmark: Benchmark) -> None:
     """Refuses, before any work, what could only fail later."""
     check_metrics(benchmark)

@@ -1,6 +1,6 @@
 """The base of every typed setting, with errors that name the key at fault."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, Self, overload
 
@@ -12,9 +12,12 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
+from pydantic_core import PydanticCustomError
 
+from pipeline.config_errors import explained
 from pipeline.errors import SeqbenchError, unknown_name
 
 
@@ -58,10 +61,6 @@ def parse_moment(moment: Moment | None) -> datetime | None:
         ) from None
 
 
-def _place(step: str | int) -> str:
-    return f"number {step + 1}" if isinstance(step, int) else step
-
-
 class Config(BaseModel):
     """Frozen settings that refuse unknown keys."""
 
@@ -69,26 +68,20 @@ class Config(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
+    def _refuse_unknown_keys(cls, values: Any, info: ValidationInfo) -> Any:
         if isinstance(values, Mapping):
+            outermost, beside = info.context or (None, ())
+            valid = {*cls.model_fields, *(beside if cls is outermost else ())}
             for key in values:
                 if key not in cls.model_fields:
-                    raise ValueError(unknown_name("key", key, cls.model_fields))
+                    facts = {"key": key, "message": unknown_name("key", key, valid - {key})}
+                    raise PydanticCustomError("unknown_key", "{message}", facts)
         return values
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], where: str) -> Self:
+    def parse(cls, values: Mapping[str, Any], where: str, beside: Iterable[str] = ()) -> Self:
+        """`beside` are the table's keys that are read elsewhere, to offer for a misspelt one."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context=(cls, beside))
         except ValidationError as error:
-            problems = (
-                ": ".join(
-                    [
-                        where,
-                        *map(_place, problem["loc"]),
-                        problem["msg"].removeprefix("Value error, "),
-                    ]
-                )
-                for problem in error.errors()
-            )
-            raise SeqbenchError("\n".join(problems)) from None
+            raise explained(error, values, where) from None

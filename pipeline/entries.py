@@ -10,7 +10,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from pipeline import plugins
 from pipeline.datasets import Dataset
-from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.protocols import Protocol
 from pipeline.rerankers import Reranker
 
@@ -59,11 +58,18 @@ class Entry(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _label_by_name(cls, values: Any) -> Any:
+        if isinstance(values, str):
+            raise ValueError(f'expected a table, such as {{ name = "{values}" }}')
         if not isinstance(values, dict):
             return values
         if not isinstance(values.get("name"), str):
             raise ValueError(f'a {cls.family} needs a name, written as name = "..."')
         return {"label": values["name"].rpartition(":")[2]} | values
+
+    @classmethod
+    def own_keys(cls) -> set[str]:
+        """Those that the table takes whichever plug-in it names."""
+        return set(cls.model_fields)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -75,14 +81,18 @@ class Entry(BaseModel):
 
     def _configured(self) -> Any:
         if plugins.is_own(self.plugin):
-            raise SeqbenchError(unknown_name(self.family, self.plugin, plugins.files(self.family)))
+            raise plugins.unknown(self.family, self.plugin, plugins.files(self.family))
         return plugins.load(self.family, self.plugin).parse(
-            self.settings, f"{self.family} '{self.label}'"
+            self.settings, f"{self.family} '{self.label}'", self.own_keys()
         )
 
 
 class DatasetEntry(Entry):
     family = "dataset"
+
+    @classmethod
+    def own_keys(cls) -> set[str]:
+        return super().own_keys() | {"path"}
 
     @property
     def plugin(self) -> str:

@@ -1,4 +1,4 @@
-"""The errors users are meant to read, and the helper that words an unknown name."""
+"""The errors users are meant to read, and the helpers that word an unknown name."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -16,10 +16,17 @@ class UnavailableError(Exception):
     """A host or service could not be reached: shown without a traceback, worth a retry."""
 
 
+def did_you_mean(name: str, valid: Iterable[str]) -> str:
+    """A sentence after a space, if a valid name is spelt alike or one holds the other."""
+    wanted, names = name.lower(), {one.lower(): one for one in sorted(valid)}
+    nearest = get_close_matches(wanted, names, n=1, cutoff=0.65) or [
+        one for one in names if min(len(one), len(wanted)) > 2 and (one in wanted or wanted in one)
+    ]
+    return f" Did you mean '{names[nearest[0]]}'?" if nearest else ""
+
+
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     names = sorted(valid)
     if not names:
         return f"unknown {kind} '{name}'; there are none to choose from"
-    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.4)
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    return f"unknown {kind} '{name}'.{hint} Valid: {', '.join(names)}"
+    return f"unknown {kind} '{name}'.{did_you_mean(name, names)} Valid: {', '.join(names)}"

@@ -19,7 +19,7 @@ from pipeline.settings import bundled
 _PACKAGE = Path(__file__).parent
 # These carry work around without changing any result, so editing them keeps the cache.
 _PLUMBING = {"benchmark", "errors", "job", "keys", "plugins", "progress", "settings"}
-_PLUMBING |= {"checkpoints", "costs", "entries", "store", "tracking"}
+_PLUMBING |= {"checkpoints", "config_errors", "costs", "entries", "store", "tracking"}
 
 
 def digest(value: Any) -> str:

@@ -6,6 +6,7 @@ Users' own are named `file.py:Class` or `package.module:Class`.
 import ast
 import importlib
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -29,9 +30,20 @@ def is_own(name: str) -> bool:
     return ":" in name
 
 
+def unknown(family: Family, name: str, valid: Iterable[str]) -> SeqbenchError:
+    """The error for a name that is not built in, with the way to bring one's own."""
+    message = unknown_name(family, name, valid)
+    if family == "dataset":
+        message += '. For files of your own, give path = "..."'
+    elif family in ("model", "metric"):
+        file = name if name.endswith(".py") else "file.py"
+        message += f'. Name one of your own with its class, as "{file}:Class"'
+    return SeqbenchError(message)
+
+
 def require(family: Family, name: str) -> None:
     if not is_own(name) and name not in files(family):
-        raise SeqbenchError(unknown_name(family, name, files(family)))
+        raise unknown(family, name, files(family))
 
 
 def load(family: Family, name: str, folder: Path = Path()) -> Any:

@@ -49,6 +49,22 @@ def labels(benchmark):
         (PAPER + 'dataset = "ml1m"\nfigures.pop.map = 0.1', "Did you mean 'ml-1m'"),
         (PAPER + 'dataset = "ml-1m"\nfigures.POP.map = 0.1', "Did you mean 'pop'"),
         (PAPER + 'dataset = "ml-1m"\nfigures.pop.MAP = 0.1', "Did you mean 'map'"),
+        (HEAD + '[[models]]\nname = "pop"\nseeds = [0, 1]', "before the first table"),
+        (HEAD + POP + "[gate]\nretries = 1", "'retries' is a top-level key"),
+        (DATASETS + '[[protocols]]\nname = "caser"\nseeds = [0]', "before the first table"),
+        (HEAD + 'models = [{ name = "pop", lable = "x" }]', "Did you mean 'label'"),
+        (DATASETS + 'protocols = [{ name = "caser", lable = "x" }]', "Did you mean 'label'"),
+        (HEAD + '[models]\nname = "pop"', "head each of its tables [[models]]"),
+        (HEAD + '[models]\nname = "pop"\n[[models]]\nname = "bpr"', "write [[models]]"),
+        (HEAD + POP + "seeds = 3", "seeds: expected a list, such as [3]"),
+        (HEAD + POP + "gate = true", "gate: expected a table, not true"),
+        (HEAD + 'models = [{ name = "pop", rerank = "mmr" }]', 'such as { name = "mmr" }'),
+        (HEAD + 'models = [{ name = "next_item.py" }]', '"next_item.py:Class"'),
+        (HEAD + POP + 'metrics = ["ndcg@5"]', "as 'ndcg_at_5'"),
+        (HEAD + POP + 'metrics = ["hit_rate_at_5"]', "unknown metric 'hit_rate'. Valid"),
+        (HEAD + 'models = [{ name = "knn" }]', "Did you mean 'item-knn'"),
+        ('datasets = [{ name = "shop", file = "a.csv" }]\n' + PROTOCOLS, 'give path = "..."'),
+        ('datasets = [{ name = "ml-1m", paht = "a.csv" }]\n' + PROTOCOLS, "Did you mean 'path'"),
         (HEAD, "has no [[models]]"),
         (HEAD + "models = [", "is not TOML"),
     ],
@@ -63,6 +79,44 @@ def test_a_bad_file_is_refused_before_any_work(written, home, text, message):
 def test_one_fault_gives_one_message(written):
     with pytest.raises(SeqbenchError, match=r"^[^\n]*a dataset needs a name[^\n]*$"):
         load_benchmark(written('datasets = [{ path = "events.csv" }]\n' + PROTOCOLS))
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        (
+            "where = { rating = 4.5 }",
+            'where: rating: give a range, such as { min = 4.5 }, or the cell\'s text, "4.5"',
+        ),
+        (
+            'where = { rating = { min = "x" } }',
+            'where: rating: min: expected a number, not "x"',
+        ),
+        (
+            "where = { rating = { least = 4 } }",
+            "where: rating: unknown key 'least'. Valid: max, min",
+        ),
+        (
+            "columns = { user = 1.5 }",
+            "columns: user: expected text in quotes or a whole number, not 1.5",
+        ),
+        (
+            'items = { path = "a.csv", attributes = "category" }',
+            'items: attributes: expected a list, such as ["category"]',
+        ),
+        ('items = { title = "name" }', "items: path: Field required"),
+    ],
+)
+def test_a_nested_fault_gives_one_line_in_the_terms_of_the_file(written, setting, message):
+    with pytest.raises(SeqbenchError) as refusal:
+        load_benchmark(written(f'{PROTOCOLS}[[datasets]]\nname = "a"\npath = "a.csv"\n{setting}'))
+    assert str(refusal.value) == f"dataset 'a': {message}"
+
+
+@pytest.mark.parametrize(("family", "name"), [("model", "markov"), ("dataset", "ml-1m")])
+def test_narrowing_to_what_the_file_lacks_says_so(family, name):
+    with pytest.raises(SeqbenchError, match=f"'quickstart' has no {family} '{name}'. To run it"):
+        load_benchmark("quickstart").narrowed(**{f"{family}s": [name]})
 
 
 def test_a_label_may_have_separate_accents(written):

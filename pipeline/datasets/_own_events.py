@@ -67,7 +67,9 @@ class EventReader:
                 delivery.name, rows.with_row_index(ROW), titles, lambda n: f"event {n + 1}"
             )
         wanted = {
-            role: usual(role, column) for role, column in source.columns if column is not False
+            role: usual(role, column, advice=_advice(role))
+            for role, column in source.columns
+            if column is not False
         }
         wanted |= wanted_by(source.where, headed=not isinstance(source.columns.user, int))
         return read_table(self.db, path, delivery.name, source, wanted, self.scratch)
@@ -118,6 +120,11 @@ class EventReader:
                 "export. They count as ids of their own, exactly as written.",
                 "yellow",
             )
+
+
+def _advice(role: str) -> str:
+    untimed = ", or time = false there if the rows are in order of time" if role == "time" else ""
+    return f'Name the right one with columns = {{ {role} = "..." }}{untimed}'
 
 
 def _doubtful_ids(events: pl.LazyFrame, role: str) -> pl.Series:

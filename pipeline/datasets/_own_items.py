@@ -26,7 +26,8 @@ def read_items(
     if not (items := source.items):
         return None
     like_events = source.columns.item if isinstance(source.columns.item, str) else "item"
-    wanted = {"item": usual("item", items.item, like_events, "id")}
+    advice = 'Name the right one with item = "..." in `items`'
+    wanted = {"item": usual("item", items.item, like_events, "id", advice=advice)}
     if items.title:
         wanted["title"] = Wanted((items.title,))
     wanted |= {f"attribute {column}": Wanted((column,), many=True) for column in items.attributes}

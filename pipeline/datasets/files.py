@@ -1,9 +1,9 @@
 """Your own events: any `[[datasets]]` table that has a `path`."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, StrictInt, StrictStr, model_validator
 
 from pipeline import progress
 from pipeline.config import Config
@@ -43,6 +43,15 @@ class Range(Config):
     max: float | None = None
 
 
+def _no_fraction(rule: Any) -> Any:
+    if isinstance(rule, float):
+        raise ValueError(f'give a range, such as {{ min = {rule} }}, or the cell\'s text, "{rule}"')
+    return rule
+
+
+Rule = Value | Annotated[tuple[Value, ...], Field(min_length=1)] | Range
+
+
 class Items(Dialect):
     """A table with a row for each item."""
 
@@ -58,7 +67,7 @@ class Files(Dataset, Dialect):
     columns: Columns = Columns()
     time_format: TimeFormat | None = None
     time_zone: TimeZone = "UTC"
-    where: dict[str, Value | Annotated[tuple[Value, ...], Field(min_length=1)] | Range] = {}
+    where: dict[str, Annotated[Rule, BeforeValidator(_no_fraction)]] = {}
     items: Items | None = None
     overlaps: Literal["merge", "keep"] = "merge"
     id_spaces: Literal["keep", "strip"] | None = None

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from pipeline import plugins
-from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.errors import SeqbenchError
 from pipeline.ranking import Ranking
 from pipeline.split import Array, Queries
 
@@ -76,11 +76,13 @@ def cutoff_of(reference: str) -> int:
 
 
 def load_metric(reference: str, folder: Path = Path()) -> Metric:
+    if (spelt := re.sub(r"@(?=\d+$)", "_at_", reference)) != reference:
+        raise SeqbenchError(f"write the metric '{reference}' as '{spelt}'")
     name, cutoff = re.sub(r"_at_\d+$", "", reference), cutoff_of(reference)
     if not plugins.is_own(name):
         known = [plugin.replace("-", "_") for plugin in plugins.files("metric")]
         if name not in known:
-            raise SeqbenchError(unknown_name("metric", name, known))
+            raise plugins.unknown("metric", name, known)
         name = name.replace("_", "-")
     kind = plugins.load("metric", name, folder)
     if not issubclass(kind, Metric) or kind.__abstractmethods__:

@@ -12,6 +12,7 @@ from pipeline.errors import SeqbenchError
 
 ROW = "row"
 _EXACT_FLOATS = 2**53
+_NO_HEADER = "If it has no header, give the columns by place, or set `format`"
 _USUAL_NAMES = {
     "user": ("user", "user_id"),
     "item": ("item", "item_id"),
@@ -26,6 +27,7 @@ class Wanted:
     names: tuple[str | int, ...]
     required: bool = True
     many: bool = False  # Whether a cell may hold a list.
+    advice: str = ""  # What to do if the file lacks it.
 
     def place_in(self, header: Sequence[str], file: str) -> int | None:
         for name in self.names:
@@ -41,9 +43,10 @@ class Wanted:
         return None
 
 
-def usual(role: str, given: str | int | None, *others: str) -> Wanted:
+def usual(role: str, given: str | int | None, *others: str, advice: str = "") -> Wanted:
     """The column that the user named, or else the one with a usual name for the role."""
-    return Wanted((given,)) if given else Wanted((*others[:1], *_USUAL_NAMES[role], *others[1:]))
+    names = (given,) if given else (*others[:1], *_USUAL_NAMES[role], *others[1:])
+    return Wanted(names, advice=advice)
 
 
 def _plain(title: str) -> str:
@@ -56,10 +59,9 @@ def places_in(header: Sequence[str], wanted: Mapping[str, Wanted], file: str) ->
         if column.required and places[role] is None:
             titles = ", ".join(shown(title) for title in header[:30])
             headless = not any(letter.isalpha() for title in header for letter in title)
-            hint = ". If it has no header, give the columns by place, or set `format`" * headless
-            raise SeqbenchError(
-                f"{file} has no column {shown(column.names[0])}; its columns are {titles}{hint}"
-            )
+            advice = _NO_HEADER if headless else column.advice
+            problem = f"{file} has no column {shown(column.names[0])}; its columns are {titles}"
+            raise SeqbenchError(f"{problem}. {advice}" if advice else problem)
     return {role: place for role, place in places.items() if place is not None}
 
 

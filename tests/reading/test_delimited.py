@@ -126,3 +126,15 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_rows_are_whole_across_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline.reading.text.MAX_LINE", 100)
     assert events(tmp_path, CLEAN + (BODY + ",,\n").replace("\n", "\r\n") * 50) == EVENTS * 51
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("customer,item,time\nann,a,1\n", 'columns = { user = "..." }$'),
+        ("user,item\nann,a\n", 'columns = { time = "..." }, or time = false'),
+    ],
+)
+def test_a_missing_column_names_the_setting_for_it(tmp_path, text, advice):
+    with pytest.raises(SeqbenchError, match=advice):
+        events(tmp_path, text)
