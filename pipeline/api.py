@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pipeline import out_folder
 from pipeline.audits import audit
 from pipeline.backfilling import backfill
 from pipeline.benchmark import load_benchmark
@@ -38,7 +39,7 @@ def run(
     steps = plan(chosen)
     check(chosen)
     if out:
-        Path(out).mkdir(parents=True, exist_ok=True)
+        out_folder.create(out)
     if airflow:
         from pipeline.orchestration.one_off import walk_dag
 
@@ -64,13 +65,17 @@ def split(
 
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
     job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
+    out_folder.create(out)
     done, paths = walk(job, steps), []
     for step_id in steps.ids("split"):
+        dataset, protocol = steps[step_id].place
+        path = Path(out, dataset, f"{protocol}.parquet")
         if step_id in done.refs:
-            dataset, protocol = steps[step_id].place
-            paths.append(Path(out, dataset, f"{protocol}.parquet"))
-            paths[-1].parent.mkdir(parents=True, exist_ok=True)
-            SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(paths[-1])
+            out_folder.create(path.parent)
+            SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(path)
+            paths.append(path)
+        elif path.is_file():
+            path.unlink()  # An earlier export could pass for this one.
     if failures := done.failures_by_title(steps):
         raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
     return paths

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import progress
+from pipeline import out_folder, progress
 from pipeline.benchmark import Benchmark, load_benchmark
 from pipeline.components import check
 from pipeline.config import Moment, parse_moment
@@ -78,16 +78,14 @@ def backfill(
     steps = plan(chosen)
     check(chosen)
     if out:
-        Path(out).mkdir(parents=True, exist_ok=True)
+        out_folder.create(out)
     done = Backfill(chosen, {})
     for number, date in enumerate(dates, 1):
         progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
         job = Job(chosen, date, force, whole=not (datasets or protocols or models or seeds))
         run = done.runs[date] = RunResults(job, steps, walk(job, steps))
-        if out and run.results:
-            folder = Path(out, show_date(date).replace(":", ""))
-            folder.mkdir(exist_ok=True)
-            run.write(folder)
+        if out:
+            run.write(Path(out, show_date(date).replace(":", "")))
     if out:
         done.table.write_csv(Path(out, "results.csv"))
     return done

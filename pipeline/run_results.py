@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline import out_folder
 from pipeline.comparison.leaderboard import Board
 from pipeline.comparison.tables import COLUMNS
 from pipeline.job import Job
@@ -64,7 +65,9 @@ class RunResults:
         )
 
     def write(self, folder: Path) -> None:
+        out_folder.clear(folder)
         for summary in self.outputs("summarise"):
+            out_folder.create(folder)
             for name in summary.files:
                 shutil.copyfile(self.job.store.path(summary, name), folder / name)
             self.lists().sink_parquet(folder / "lists.parquet")

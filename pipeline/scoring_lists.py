@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pipeline import out_folder
 from pipeline.benchmark import Benchmark, load_benchmark
 from pipeline.components import check_metrics
 from pipeline.config import Config, Moment, parse_moment
@@ -45,7 +46,7 @@ def score(
     if out:
         if path.resolve() in [Path(out, file).resolve() for file in _OUTPUTS]:
             raise SeqbenchError(f"--out would overwrite {path}; choose another folder")
-        Path(out).mkdir(parents=True, exist_ok=True)
+        out_folder.create(out)
     with job.store.scratch() as scratch:
         dialect = Dialect.parse({"encoding": encoding}, "score")
         given = Lists.read(path, dialect, scratch)
