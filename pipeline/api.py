@@ -8,7 +8,7 @@ from pipeline.audits import audit
 from pipeline.backfilling import backfill
 from pipeline.benchmark import load_benchmark
 from pipeline.components import check
-from pipeline.config import Moment, parse_moment
+from pipeline.config import Moment, listed, parse_moment
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
 from pipeline.plan import plan, plan_splits
@@ -26,7 +26,7 @@ def run(
     datasets: Sequence[str] | None = None,
     protocols: Sequence[str] | None = None,
     models: Sequence[str] | None = None,
-    seeds: Sequence[int] | None = None,
+    seeds: int | Sequence[int] | None = None,
     as_of: Moment | None = None,
     force: bool = False,
     airflow: bool = False,
@@ -34,7 +34,7 @@ def run(
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    whole = not (datasets or protocols or models or seeds)
+    whole = not (datasets or protocols or models or listed(seeds))
     job = Job(chosen, parse_moment(as_of), force, whole=whole)
     steps = plan(chosen)
     check(chosen)

@@ -11,7 +11,7 @@ import polars as pl
 from pipeline import out_folder, progress
 from pipeline.benchmark import Benchmark, load_benchmark
 from pipeline.components import check
-from pipeline.config import Moment, parse_moment
+from pipeline.config import Moment, listed, parse_moment
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
 from pipeline.plan import plan
@@ -64,7 +64,7 @@ def backfill(
     datasets: Sequence[str] | None = None,
     protocols: Sequence[str] | None = None,
     models: Sequence[str] | None = None,
-    seeds: Sequence[int] | None = None,
+    seeds: int | Sequence[int] | None = None,
     force: bool = False,
     out: str | Path | None = None,
 ) -> Backfill:
@@ -82,7 +82,7 @@ def backfill(
     done = Backfill(chosen, {})
     for number, date in enumerate(dates, 1):
         progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
-        job = Job(chosen, date, force, whole=not (datasets or protocols or models or seeds))
+        job = Job(chosen, date, force, whole=not (datasets or protocols or models or listed(seeds)))
         run = done.runs[date] = RunResults(job, steps, walk(job, steps))
         if out:
             run.write(Path(out, show_date(date).replace(":", "")))

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from pipeline import plugins
-from pipeline.config import Config, Rate
+from pipeline.config import Config, Rate, listed
 from pipeline.config_errors import ConfigError
 from pipeline.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError, did_you_mean, unknown_name
@@ -111,9 +111,10 @@ class Benchmark(BenchmarkFile):
         datasets: Sequence[str] | None = None,
         protocols: Sequence[str] | None = None,
         models: Sequence[str] | None = None,
-        seeds: Sequence[int] | None = None,
+        seeds: int | Sequence[int] | None = None,
     ) -> Self:
         """Only the entries with these labels. Seeds replace the file's."""
+        datasets, protocols, models = listed(datasets), listed(protocols), listed(models)
         groups = [model.group for model in self.models]
         _require_entries(self, "dataset", datasets, _labels(self.datasets))
         _require_entries(self, "protocol", protocols, _labels(self.protocols))
@@ -121,7 +122,7 @@ class Benchmark(BenchmarkFile):
         values = dict(self) | {
             "datasets": [d for d in self.datasets if not datasets or d.label in datasets],
             "protocols": [p for p in self.protocols if not protocols or p.label in protocols],
-            "seeds": seeds or self.seeds,
+            "seeds": listed(seeds) or self.seeds,
             "models": (),
         }
         kept = tuple(m for m in self.models if not models or {m.label, m.group} & set(models))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from pipeline.config import Moment, parse_moment
+from pipeline.config import Moment, listed, parse_moment
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.job import Job
 from pipeline.plan import Step, slug
@@ -76,6 +76,7 @@ def clean(
 
     notes = [name for name in objects if _NOTE.fullmatch(name)]
     known = {name.split("/")[1] for name in notes}
+    forget = listed(forget)
     for benchmark in forget:
         if slug(benchmark) not in known:
             raise SeqbenchError(unknown_name("benchmark", benchmark, known))

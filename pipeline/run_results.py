@@ -16,6 +16,12 @@ from pipeline.result import Result
 from pipeline.runner import Walk
 from pipeline.store import Output
 
+_LABELS = ("dataset", "protocol", "model", "seed")
+_LIST_COLUMNS = pl.Schema(
+    {name: COLUMNS[name] for name in _LABELS}
+    | {"user": pl.String(), "query": pl.Int64(), "rank": pl.Int64(), "item": pl.String()}
+)
+
 
 @dataclass(frozen=True)
 class RunResults:
@@ -53,11 +59,13 @@ class RunResults:
 
     def lists(self) -> pl.LazyFrame:
         """The rows of lists.parquet."""
+        if not self.results:
+            return _LIST_COLUMNS.to_frame(eager=False)
         return pl.concat(
             pl.scan_parquet(result.path("scored", "lists.parquet"), glob=False).select(
                 *(
                     pl.lit(getattr(result.cell, name), COLUMNS[name]).alias(name)
-                    for name in ("dataset", "protocol", "model", "seed")
+                    for name in _LABELS
                 ),
                 pl.all(),
             )

@@ -3,10 +3,24 @@ import pytest
 from pipeline import api
 from pipeline.errors import SeqbenchError
 from tests.examples import write_benchmark
-from tests.verdicts import with_genres
+from tests.verdicts import MARKOV, POP, scored, with_genres
 from tests.verdicts import without_charts as without_charts
 
 BEFORE_ALL = "1990-01-01"
+
+
+def test_one_name_or_seed_needs_no_list(tmp_path, mlflow_client):
+    path = write_benchmark(tmp_path, models=[MARKOV, POP], top="seeds = [1, 2]")
+    results = api.run(path, datasets="shop", protocols="caser", models="pop", seeds=0)
+    assert results.table.select("model", "seed").unique().rows() == [("pop", 0)]
+    assert api.clean(days=0, forget="shop", dry_run=True) != api.clean(days=0, dry_run=True)
+
+
+def test_a_run_without_results_has_empty_lists_with_the_usual_columns(tmp_path):
+    path = write_benchmark(tmp_path)
+    lists = api.run(path, as_of=BEFORE_ALL).lists().collect()
+    assert lists.is_empty()
+    assert lists.schema == scored(path).lists().collect_schema()
 
 
 def test_a_run_without_results_leaves_no_earlier_figures_in_its_folder(tmp_path, mlflow_client):
