@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import polars as pl
 import pytest
@@ -79,6 +80,11 @@ def test_a_reranker_retrains_nothing_and_gets_no_full_ranking_metric(tmp_path, m
 def test_every_built_in_benchmark_is_valid_and_listed(name):
     check(load_benchmark(name))
     assert f"  {name} " in CliRunner().invoke(app, ["list"]).stdout
+
+
+def test_the_version_needs_no_command():
+    done = CliRunner().invoke(app, ["--version"])
+    assert (done.exit_code, done.stdout) == (0, f"seqbench {version('seqbench')}\n")
 
 
 def test_help_imports_nothing_heavy():

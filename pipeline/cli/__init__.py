@@ -3,6 +3,7 @@
 import importlib
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -18,6 +19,23 @@ app = typer.Typer(
 )
 for _path in sorted(Path(__file__).parent.glob("[!_]*.py")):
     app.command(_path.stem)(importlib.import_module(f"{__name__}.{_path.stem}").command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"seqbench {version('seqbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 @garbage.as_whole_process()

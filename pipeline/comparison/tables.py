@@ -188,7 +188,8 @@ def latex(board: Board) -> str:
             " & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows_of(columns)
         ]
         alignment = "".join("r" if column.numeric else "l" for column in columns)
+        lines += ["", r"\medskip"]
         lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{alignment}}}"]
         lines += [r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
-        lines += [r"\end{tabular}", r"\end{adjustbox}", ""]
+        lines += [r"\end{tabular}", r"\end{adjustbox}"]
     return "\n".join([*lines, r"\end{table}", ""])

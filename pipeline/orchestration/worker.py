@@ -19,7 +19,10 @@ def work(gpu: bool = False, tasks: int | None = None, log_host: str = "127.0.0.1
     """Serves until interrupted. Airflow's own settings come from its usual variables and file."""
     settings = read_settings()
     if not find_spec("celery"):
-        raise SeqbenchError("a worker needs the `workers` extra: pip install '.[workers]'")
+        raise SeqbenchError(
+            "a worker needs the `workers` extra; in a clone, run "
+            "pip install --constraint constraints.txt '.[workers]'"
+        )
     gpus = _require_gpus(settings.device) if gpu else []
     if gpus and tasks and tasks > len(gpus):
         raise SeqbenchError(f"--tasks is {tasks}, but each needs one of the {len(gpus)} GPUs")

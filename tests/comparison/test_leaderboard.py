@@ -75,6 +75,7 @@ def test_the_papers_figures_are_shown_only_for_the_whole_dataset(tmp_path):
         ("", "ratio", "1.25", "2.00"),
     ]
     assert "Paper: A \\& B" in tables.latex(board)
+    assert "\\end{adjustbox}\n\n\\medskip\n\\begin{adjustbox}" in tables.latex(board)
     assert "aper" not in tables.markdown(board_of(path, as_of="2023-11-24"))
 
 

@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 
 import pytest
@@ -39,6 +40,12 @@ def test_gpus_keep_the_names_that_the_worker_was_given(monkeypatch):
     assert hardware.find_gpus("auto") == ["3", "1"]
     with pytest.raises(SeqbenchError, match="one of the 2 GPUs"):
         work(gpu=True, tasks=3)
+
+
+def test_a_worker_without_celery_names_the_tested_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "celery", None)
+    with pytest.raises(SeqbenchError, match=r"pip install --constraint constraints\.txt"):
+        work()
 
 
 def test_a_gpu_worker_without_a_gpu_does_not_start(monkeypatch):
