@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from pipeline.settings import bundled
+from pipeline.settings import bundled, read_settings
 
 MEMORY_LIMIT = "4GB"
 _ARRAY_SLOTS = 2**23
@@ -66,7 +66,8 @@ def _array_bits(threads: int) -> int:
 
 
 @contextmanager
-def database(scratch: Path, threads: int | None = None) -> Iterator[Database]:
+def database(scratch: Path) -> Iterator[Database]:
+    threads = read_settings().threads
     config: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "memory_limit": MEMORY_LIMIT,

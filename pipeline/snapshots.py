@@ -74,7 +74,7 @@ def _snapshot(job: Job, prepared: Output, date: datetime) -> str:
         from pipeline.database import database
 
         as_of = nanoseconds(date)
-        with job.store.scratch() as scratch, database(scratch, job.settings.threads) as db:
+        with job.store.scratch() as scratch, database(scratch) as db:
             db.view_parquet("source", job.store.path(prepared, "events.parquet"))
             digests = [db.row("digest_events_before.sql", as_of=as_of)]
             if "items.parquet" in prepared.files:

@@ -73,7 +73,7 @@ def test_shuffled_ties_are_seeded_even_and_stay_within_their_time(tmp_path):
 
 
 @pytest.mark.parametrize("ties", ["source", "shuffled"])
-def test_threads_change_nothing(tmp_path, ties):
+def test_threads_change_nothing(tmp_path, monkeypatch, ties):
     # Enough rows, in enough row groups, for DuckDB to share them out.
     users, items, times = np.random.default_rng(0).integers(0, [9000, 300, 4], (300_000, 3)).T
     events = pl.DataFrame({"user": users, "item": items}).cast(pl.String)
@@ -82,7 +82,8 @@ def test_threads_change_nothing(tmp_path, ties):
     drafts = [Draft(tmp_path / str(threads), "") for threads in (1, 4)]
     for draft in drafts:
         draft.folder.mkdir()
-        with database(tmp_path, int(draft.folder.name)) as db:
+        monkeypatch.setenv("SEQBENCH_THREADS", draft.folder.name)
+        with database(tmp_path) as db:
             splitter = splitting.Splitter(db, Ml1m(min_user_events=25), Caser(ties=ties), None)
             splitter.write({"events.parquet": tmp_path / "events.parquet"}, draft)
     assert drafts[0].digest == drafts[1].digest

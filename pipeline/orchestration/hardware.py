@@ -13,6 +13,14 @@ from typing import IO
 from pipeline.settings import Settings
 
 _CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_THREAD_LIMITS = (
+    "SEQBENCH_THREADS",  # torch and DuckDB
+    "POLARS_MAX_THREADS",
+    "OMP_NUM_THREADS",  # Arrow
+    # numpy's builds, for which an inherited value would outrank OpenMP's.
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+)
 
 
 def cores() -> int:
@@ -41,7 +49,7 @@ def find_gpus(device: str) -> list[str]:
 def task_share(settings: Settings, tasks: int, gpus: list[str]) -> dict[str, str]:
     """The environment for each of `tasks` tasks that run side by side."""
     threads = str(settings.threads or max(1, cores() // tasks))
-    shared = dict.fromkeys(["SEQBENCH_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"], threads)
+    shared = dict.fromkeys(_THREAD_LIMITS, threads)
     # A GPU that later falls off the bus must fail the task, not slow it a hundredfold.
     return shared | ({"SEQBENCH_GPUS": ",".join(gpus), "SEQBENCH_DEVICE": "cuda"} if gpus else {})
 

@@ -13,7 +13,7 @@ def audit(job: Job, split: Output) -> Output:
         from pipeline.auditing import Auditor
         from pipeline.database import database
 
-        with job.store.scratch() as scratch, database(scratch, job.settings.threads) as db:
+        with job.store.scratch() as scratch, database(scratch) as db:
             for table in ("events", "users"):
                 db.view_parquet(table, job.store.path(split, f"{table}.parquet"))
             draft.info = Auditor(db, split.info).report()

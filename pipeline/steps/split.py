@@ -14,7 +14,7 @@ def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Ou
         from pipeline.splitting import Splitter
 
         files = {name: job.store.path(prepared, name) for name in prepared.files}
-        with job.store.scratch() as scratch, database(scratch, job.settings.threads) as db:
+        with job.store.scratch() as scratch, database(scratch) as db:
             Splitter(db, source, rules, job.as_of).write(files, draft)
 
     recipe = {

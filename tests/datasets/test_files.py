@@ -1,8 +1,11 @@
+from unittest.mock import Mock
+
+import duckdb
 import polars as pl
 import pytest
 
 from pipeline.errors import SeqbenchError
-from tests.reading.samples import CLEAN, events, load, put
+from tests.reading.samples import CLEAN, EVENTS, events, load, put
 
 ACTIONS = "user,item,time,Kind,stars\nu,a,1,buy,5\nu,b,-,view,\nu,c,3,Buy ,3.5\nu,d,4,cart,4.0\n"
 
@@ -110,3 +113,10 @@ def test_the_items_may_lie_among_the_events(tmp_path):
     put(tmp_path, "in/events.csv", CLEAN)
     put(tmp_path, "in/items.csv", "item\n7\n")
     assert len(load(tmp_path, "in", items={"path": "in/items.csv"})[0]) == 3
+
+
+def test_reading_keeps_to_the_threads_setting(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEQBENCH_THREADS", "3")
+    monkeypatch.setattr(duckdb, "connect", connect := Mock(wraps=duckdb.connect))
+    assert events(tmp_path, CLEAN) == EVENTS
+    assert connect.call_args.kwargs["config"]["threads"] == 3

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 import threading
 
@@ -65,3 +66,14 @@ def test_tasks_share_the_cores_of_their_container(
     monkeypatch.setattr(hardware, "_CONTAINER_QUOTA", tmp_path / "cpu.max")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
     assert set(hardware.task_share(Settings(threads=threads), tasks, []).values()) == {expected}
+
+
+def test_the_libraries_keep_to_a_tasks_share():
+    code = (
+        "import numpy, polars, pyarrow, threadpoolctl\n"
+        "blas = [pool['num_threads'] for pool in threadpoolctl.threadpool_info()]\n"
+        "print(*{polars.thread_pool_size(), pyarrow.cpu_count(), *blas})"
+    )
+    inherited = os.environ | {"OMP_NUM_THREADS": "8", "OPENBLAS_NUM_THREADS": "8"}
+    share = inherited | hardware.task_share(Settings(threads=1), 1, [])
+    assert subprocess.check_output([sys.executable, "-c", code], env=share, text=True) == "1\n"
