@@ -9,6 +9,8 @@ from pipeline.tracking.links import sqlite_file, tracking_uri
 
 KEY = "seqbench.key"  # What the run was opened for.
 SLOT = "seqbench.slot"  # Shared by the runs that replace one another.
+ENTRANT = "seqbench.entrant"  # Shared by a model's seeds on one dataset, protocol and date.
+VARIANT = "seqbench.variant"  # Shared by those of them with the same data, code and settings.
 CONTENT = "seqbench.content"  # What the run holds. Set last, once all of it is there.
 SUPERSEDED = "superseded"
 

@@ -11,7 +11,7 @@ from pipeline.result import Cell, Result
 from pipeline.store import Output
 from pipeline.tracking import models
 from pipeline.tracking.experiment import PARENT, Experiment
-from pipeline.tracking.receipts import CONTENT, SLOT, SUPERSEDED, Receipt
+from pipeline.tracking.receipts import CONTENT, ENTRANT, SLOT, SUPERSEDED, VARIANT, Receipt
 
 _LIBRARIES = ("seqbench", "numpy", "polars", "duckdb", "mlflow")
 _PHASES = {"select": "train", "refit": "refit"}
@@ -58,7 +58,22 @@ def publish_result(experiment: Experiment, result: Result) -> Receipt:
     else:
         run = _run_for(experiment, result)
         _fill(experiment, run, result)
+    _supersede_other_seeds(experiment, run, result)
     return experiment.finish(run, result.identity)
+
+
+def _supersede_other_seeds(experiment: Experiment, run: Run, result: Result) -> None:
+    """Those from before the model changed, which may never run again to be replaced."""
+    entrant = keys.digest(result.cell.model_dump(exclude={"seed"}))
+    experiment.log(run, tags={ENTRANT: entrant, VARIANT: result.variant})
+    experiment.supersede(
+        tags[CONTENT]
+        for tags in (other.data.tags for other in experiment.find(ENTRANT, entrant))
+        if CONTENT in tags
+        and tags[SUPERSEDED] == "false"
+        and tags[SLOT] != run.data.tags[SLOT]
+        and tags[VARIANT] != result.variant
+    )
 
 
 def _run_for(experiment: Experiment, result: Result) -> Run:

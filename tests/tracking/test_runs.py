@@ -126,6 +126,19 @@ def test_a_clash_with_another_writer_is_tried_again(tmp_path, mlflow_client, mon
     assert [run.data.params["model.name"] for run in runs(mlflow_client)] == ["pop"]
 
 
+def test_a_changed_model_supersedes_the_seeds_that_it_no_longer_runs(tmp_path, mlflow_client):
+    def current(model, seeds):
+        path = write_benchmark(tmp_path, models=[model + '\nlabel = "mine"'])
+        assert not api.run(path, seeds=seeds).failures
+        tags = [run.data.tags for run in runs(mlflow_client)]
+        return sorted(int(one["seed"]) for one in tags if one["superseded"] == "false")
+
+    assert current(POP, [0, 1]) == current(POP, [0]) == [0, 1]
+    assert current(MARKOV, [0]) == [0]
+    assert flags(mlflow_client, "benchmark") == ["true", "true", "false"]
+    assert current(POP, [0, 1]) == [0, 1]
+
+
 def test_only_events_before_the_date_replace_its_run(tmp_path, mlflow_client):
     def run(*extra):
         assert not api.run(write_benchmark(tmp_path, [*walks(), *extra]), as_of=DATE).failures
