@@ -85,7 +85,8 @@ def create_database(path: Path, artifacts: Path) -> None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     # In memory, as on a disk each of the migrations' many commits would wait for a flush.
-    name = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    # Not mode=memory, from which SQLAlchemy picks a pool in a way that it has deprecated.
+    name = f"file:{uuid.uuid4().hex}?vfs=memdb&cache=shared"
     with closing(sqlite3.connect(name, uri=True)) as memory:
         SqlAlchemyStore(f"sqlite:///{name}&uri=true", artifacts.as_uri()).engine.dispose()
         with TemporaryDirectory(dir=path.parent) as scratch:

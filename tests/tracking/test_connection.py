@@ -1,7 +1,10 @@
+import pytest
+
 from pipeline.settings import read_settings
 from pipeline.tracking.connection import connect
 
 
+@pytest.mark.filterwarnings("error::sqlalchemy.exc.SADeprecationWarning")
 def test_a_new_sqlite_database_may_have_options_in_its_address(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/new/mlflow.db?timeout=30")
     tracker = connect(read_settings())
