@@ -48,12 +48,6 @@ def source_digest(modules: Iterable[str]) -> str:
     return digest([sorted(contents), library_versions(code.libraries)])
 
 
-def source_files(modules: Iterable[str]) -> set[Path]:
-    """The files that `source_digest` covers."""
-    code = _Code.of(modules)
-    return {source.path for source in code.sources} | code.sql_files
-
-
 @dataclass
 class _Code:
     sources: set[Source] = field(default_factory=set)

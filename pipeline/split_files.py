@@ -67,9 +67,6 @@ class SplitFiles:
             in_source_ids, schema=in_source_ids(events.head(0).collect()).schema, streamable=True
         )
 
-    def export(self) -> pl.DataFrame:
-        return self.scan().collect()
-
     def query_ids(self, part: Part) -> pl.DataFrame:
         """Each query's user, and its number within that user."""
         users = self.split.queries[part].users

@@ -45,7 +45,7 @@ def uneven_walks():
 def questions_and_answers(results):
     """Each test query's history, from the exported split, and its list in lists.parquet."""
     files = SplitFiles(results.job.store, results.results[0].sources["split"])
-    events, rule = files.export(), files.protocol["queries"]
+    events, rule = files.scan().collect(), files.protocol["queries"]
     lists = results.lists().collect().group_by("user", "query", maintain_order=True).agg("item")
     questions = []
     for user, query, _ in lists.iter_rows():
@@ -128,7 +128,7 @@ def test_it_copes_with_unknown_ids_and_names_the_fault_in_bad_input(tmp_path):
     )
     assert known == numbers == noisy != stranger == nobody
     assert len(set(stranger)) == 20 and not {"1", "2"} & set(stranger)
-    events = SplitFiles(results.job.store, results.results[0].sources["split"]).export()
+    events = SplitFiles(results.job.store, results.results[0].sources["split"]).scan().collect()
     counts = dict(events.filter(part="train")["item"].value_counts().rows())
     assert [counts[item] for item in blank] == sorted(counts.values(), reverse=True)[:20]
     assert lists({"user": "7", "items": ["1", "2"]}, k=3) == [known[:3]]

@@ -15,6 +15,11 @@ from tests.reading.samples import put
 ROOT = Path(pipeline.__file__).parents[1]
 
 
+def source_files(modules):
+    code = keys._Code.of(modules)
+    return {source.path for source in code.sources} | code.sql_files
+
+
 def load(folder, name="mine.py:Mine"):
     return plugins.load("model", name, folder)
 
@@ -70,7 +75,7 @@ def test_the_key_ignores_other_files_and_where_the_folder_is(tmp_path):
     write(tmp_path / "one", files)
     write(tmp_path / "two", files | {"other.py": "X = 2", "torch/notes.txt": ""})
     assert key(tmp_path / "one") == key(tmp_path / "two")
-    covered = keys.source_files([load(tmp_path / "two").__module__])
+    covered = source_files([load(tmp_path / "two").__module__])
     assert {path.name for path in covered} == {"mine.py", "a.py"}
 
 
@@ -112,7 +117,7 @@ def test_an_installed_package_of_ones_own_is_covered_and_must_not_go_stale(tmp_p
     write(site, {"shoplab/__init__.py": "", "shoplab/a.py": "X = 1", "shoplab/b.py": ""})
     put(site, "shoplab/mine.py", reading("from .a import X", "X"))
     importlib.invalidate_caches()
-    covered = keys.source_files([load(tmp_path, "shoplab.mine:Mine").__module__])
+    covered = source_files([load(tmp_path, "shoplab.mine:Mine").__module__])
     assert {path.name for path in covered} == {"__init__.py", "mine.py", "a.py"}
     put(site, "shoplab/a.py", "X = 2")
     with pytest.raises(SeqbenchError, match=r"a\.py changed after Python imported it"):
@@ -136,12 +141,12 @@ def test_a_module_on_the_python_path_counts_by_its_source(tmp_path, site, monkey
         {"lib/shoplab.py": "import pipeline.split", "mine.py": reading("import shoplab", 0)},
     )
     monkeypatch.syspath_prepend(tmp_path / "lib")
-    covered = keys.source_files([load(tmp_path).__module__])
+    covered = source_files([load(tmp_path).__module__])
     assert {path.name for path in covered} == {"mine.py", "shoplab.py", "split.py"}
 
 
 def covered(*modules):
-    paths = keys.source_files(f"pipeline.{module}" for module in modules)
+    paths = source_files(f"pipeline.{module}" for module in modules)
     return {path.relative_to(ROOT).as_posix() for path in paths}
 
 

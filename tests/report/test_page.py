@@ -69,7 +69,7 @@ def test_the_breakdowns_equal_a_count_from_the_lists(tmp_path):
     longer = [(f"long-{user}", item, time) for user, item, time in walks(10, length=16, seed=1)]
     results = scored(write_benchmark(tmp_path, walks() + longer, protocol=LAST_EVENT))
     files = SplitFiles(results.job.store, results.results[0].sources["split"])
-    events, top = files.export(), results.lists().filter(pl.col("rank") <= 10).collect()
+    events, top = files.scan().collect(), results.lists().filter(pl.col("rank") <= 10).collect()
     listed = set(top.select("user", "item").rows())
     lengths = dict(events["user"].value_counts().rows())
     counts = dict(events.filter(part="train")["item"].value_counts().rows())
