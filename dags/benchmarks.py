@@ -17,13 +17,16 @@ from airflow.sdk import (
 )
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
-from pipeline import components, garbage, keys, progress, runner
-from pipeline.benchmark import BUILT_IN, Benchmark
+from pipeline import garbage, progress
+from pipeline.code import keys
+from pipeline.definition import components
+from pipeline.definition.benchmark import BUILT_IN, Benchmark
+from pipeline.definition.plan import Plan, Step, slug
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
 from pipeline.orchestration import hardware, one_off, tasks
 from pipeline.orchestration.catalogue import read_catalogue
-from pipeline.plan import Plan, Step, slug
+from pipeline.running import runner
 from pipeline.settings import read_settings
 
 CHECK = "check_settings"

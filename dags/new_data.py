@@ -12,12 +12,12 @@ from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from pipeline import progress
-from pipeline.benchmark import Benchmark
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.plan import slug
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.job import Job
 from pipeline.orchestration.catalogue import read_catalogue
 from pipeline.orchestration.new_data import dates_to_rerun, is_watched
-from pipeline.plan import slug
 from pipeline.settings import read_settings
 
 

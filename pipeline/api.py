@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline import out_folder
 from pipeline.audits import audit
 from pipeline.backfilling import backfill
-from pipeline.benchmark import load_benchmark
-from pipeline.components import check
 from pipeline.config import Moment, listed, parse_moment
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.components import check
+from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
-from pipeline.plan import plan, plan_splits
-from pipeline.retention import clean
-from pipeline.run_results import RunResults
-from pipeline.runner import walk
+from pipeline.running import out_folder
+from pipeline.running.retention import clean
+from pipeline.running.run_results import RunResults
+from pipeline.running.runner import walk
 from pipeline.scoring_lists import score
 
 __all__ = ["audit", "backfill", "clean", "run", "score", "split"]
@@ -61,7 +61,7 @@ def split(
     as_of: Moment | None = None,
 ) -> list[Path]:
     """Writes `<out>/<dataset>/<protocol>.parquet` for each split, and returns the paths."""
-    from pipeline.split_files import SplitFiles
+    from pipeline.storage.split_files import SplitFiles
 
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
     job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.benchmark import load_benchmark
 from pipeline.config import Moment, parse_moment
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.plan import plan_splits
 from pipeline.job import Job
-from pipeline.plan import plan_splits
-from pipeline.runner import walk
+from pipeline.running.runner import walk
 
 
 @dataclass(frozen=True)

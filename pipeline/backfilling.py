@@ -8,16 +8,17 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import out_folder, progress
-from pipeline.benchmark import Benchmark, load_benchmark
-from pipeline.components import check
+from pipeline import progress
 from pipeline.config import Moment, listed, parse_moment
+from pipeline.definition.benchmark import Benchmark, load_benchmark
+from pipeline.definition.components import check
+from pipeline.definition.plan import plan
+from pipeline.definition.scheduling import Scheduling, dates_between
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
-from pipeline.plan import plan
-from pipeline.run_results import RunResults
-from pipeline.runner import walk
-from pipeline.scheduling import Scheduling, dates_between
+from pipeline.running import out_folder
+from pipeline.running.run_results import RunResults
+from pipeline.running.runner import walk
 
 
 @dataclass(frozen=True)

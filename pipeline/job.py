@@ -6,10 +6,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from pipeline import keys
-from pipeline.benchmark import Benchmark
+from pipeline.code import keys
+from pipeline.definition.benchmark import Benchmark
 from pipeline.settings import Settings, read_settings
-from pipeline.store import Draft, Output, Store
+from pipeline.storage.store import Draft, Output, Store
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from pipeline import plugins
-from pipeline.components import load_model
+from pipeline.code import plugins
+from pipeline.definition.components import load_model
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.metrics import MAX_CUTOFF
 from pipeline.ranking import NO_ITEM

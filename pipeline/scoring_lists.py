@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline import out_folder
-from pipeline.benchmark import Benchmark, load_benchmark
-from pipeline.components import check_metrics
 from pipeline.config import Config, Moment, parse_moment
-from pipeline.entries import ModelLabel
+from pipeline.definition.benchmark import Benchmark, load_benchmark
+from pipeline.definition.components import check_metrics
+from pipeline.definition.entries import ModelLabel
+from pipeline.definition.plan import Plan, place_of
 from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.evaluation.lists import Lists
 from pipeline.job import Job
-from pipeline.lists import Lists
-from pipeline.plan import Plan, place_of
 from pipeline.reading import Dialect
-from pipeline.run_results import RunResults
-from pipeline.runner import walk
+from pipeline.running import out_folder
+from pipeline.running.run_results import RunResults
+from pipeline.running.runner import walk
 
 _OUTPUTS = ("lists.parquet", "results.csv")
 

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from pipeline.fitting.selection import selection
 from pipeline.metrics import load_metric
-from pipeline.selection import selection
 from pipeline.split import Log, Queries, Split, Task, offsets_of
 from pipeline.training.events import Events
 from pipeline.training.loop import Fit, Observer

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from pipeline import api
-from pipeline.benchmark import BUILT_IN, load_benchmark
 from pipeline.cli import app
-from pipeline.components import check
+from pipeline.definition.benchmark import BUILT_IN, load_benchmark
+from pipeline.definition.components import check
 from pipeline.errors import SeqbenchError
 from tests.examples import figure, seqbench, write_benchmark
 

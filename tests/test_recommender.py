@@ -12,7 +12,7 @@ import pytest
 
 from pipeline import api
 from pipeline.errors import SeqbenchError
-from pipeline.split_files import SplitFiles
+from pipeline.storage.split_files import SplitFiles
 from pipeline.tracking.models import save_model
 from tests.examples import walks, write_benchmark
 from tests.verdicts import CASER, LAST_EVENT, MARKOV, POP, scored, with_genres

@@ -5,7 +5,7 @@ import pytest
 
 from pipeline import api, scoring_lists
 from pipeline.errors import SeqbenchError
-from pipeline.runner import walk
+from pipeline.running.runner import walk
 from pipeline.scoring_lists import score
 from tests.examples import seqbench, walks, write_benchmark
 from tests.reading.samples import put

@@ -11,7 +11,7 @@ from pipeline.cli._failures import exit_if_any
 from pipeline.comparison import tables
 from pipeline.comparison.leaderboard import Board
 from pipeline.comparison.tables import Column
-from pipeline.run_results import RunResults
+from pipeline.running.run_results import RunResults
 from pipeline.tracking.links import server_command
 
 _NARROWEST, _WIDEST = 80, 100

@@ -2,13 +2,13 @@
 
 from typing import get_args
 
-from pipeline import plugins
+from pipeline.code import plugins
 from pipeline.errors import SeqbenchError
 
 
 def command() -> None:
     """List the benchmarks, datasets, protocols, models, re-rankers and metrics."""
-    from pipeline.benchmark import benchmark_files, load_benchmark
+    from pipeline.definition.benchmark import benchmark_files, load_benchmark
 
     print("benchmarks")
     for name, path in benchmark_files().items():

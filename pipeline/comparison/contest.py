@@ -4,11 +4,11 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from pipeline.benchmark import Benchmark
 from pipeline.comparison.history import History
 from pipeline.comparison.measures import yardstick
-from pipeline.plan import slug
-from pipeline.result import Result, grouped
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.plan import slug
+from pipeline.storage.result import Result, grouped
 
 ALIAS = "champion"
 

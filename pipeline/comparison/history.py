@@ -8,9 +8,9 @@ from itertools import chain
 
 from pydantic import BaseModel, TypeAdapter
 
-from pipeline import keys
-from pipeline.result import Cell, Result
-from pipeline.store import Store
+from pipeline.code import keys
+from pipeline.storage.result import Cell, Result
+from pipeline.storage.store import Store
 
 
 class Entry(BaseModel):

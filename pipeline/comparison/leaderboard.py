@@ -5,10 +5,10 @@ from statistics import fmean, stdev
 
 from pydantic import BaseModel
 
-from pipeline.benchmark import Benchmark
 from pipeline.comparison.measures import samples, yardstick
 from pipeline.comparison.statistics import LEVEL, Sample, against_first
-from pipeline.result import COSTS, Result, grouped
+from pipeline.definition.benchmark import Benchmark
+from pipeline.storage.result import COSTS, Result, grouped
 
 
 class Figure(BaseModel):

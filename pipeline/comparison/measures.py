@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.benchmark import Benchmark
 from pipeline.comparison.statistics import Sample
-from pipeline.components import load_metrics
-from pipeline.result import Result
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.components import load_metrics
+from pipeline.storage.result import Result
 
 # Every protocol reports it, and a list is enough to compute it.
 _FOR_LISTS = "ndcg_at_10"

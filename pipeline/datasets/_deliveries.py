@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from pipeline import keys, progress
+from pipeline import progress
+from pipeline.code import keys
 from pipeline.errors import UnavailableError
 from pipeline.reading import Dialect
 from pipeline.reading.endings import require_whole

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from pipeline import progress
-from pipeline.database import Database
 from pipeline.datasets._deliveries import Delivery, deliveries
 from pipeline.datasets._lines import read_pairs, read_sequences
 from pipeline.datasets._own_filter import filtered, report_filter, wanted_by
@@ -18,6 +17,7 @@ from pipeline.reading.formats import read_table
 from pipeline.reading.table import ROW, Table, shown, usual
 from pipeline.reading.text import plain_copy
 from pipeline.reading.times import with_nanoseconds
+from pipeline.storage.database import Database
 
 if TYPE_CHECKING:
     from pipeline.datasets.files import Files

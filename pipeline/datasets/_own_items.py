@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from pipeline import progress
-from pipeline.database import Database
 from pipeline.datasets._deliveries import deliveries
 from pipeline.datasets._tables import item_table
 from pipeline.errors import SeqbenchError
 from pipeline.reading.endings import require_whole
 from pipeline.reading.formats import read_table
 from pipeline.reading.table import ROW, Table, Wanted, shown, usual
+from pipeline.storage.database import Database
 
 if TYPE_CHECKING:
     from pipeline.datasets.files import Files, Items

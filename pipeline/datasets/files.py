@@ -101,9 +101,9 @@ class Files(Dataset, Dialect):
         return files
 
     def read(self, files: dict[str, Path], scratch: Path) -> Tables:
-        from pipeline.database import database
         from pipeline.datasets._own_events import EventReader
         from pipeline.datasets._own_items import read_items
+        from pipeline.storage.database import database
 
         with database(scratch) as db:
             events = EventReader(db, self, scratch).read(files)

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pipeline import plugins
+from pipeline.code import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.ranking import Ranking
 from pipeline.split import Array, Queries

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from pipeline.benchmark import Benchmark, benchmark_files, load_benchmark
+from pipeline.definition.benchmark import Benchmark, benchmark_files, load_benchmark
+from pipeline.definition.plan import Plan, plan, slug
 from pipeline.orchestration.one_off import read_request
-from pipeline.plan import Plan, plan, slug
-from pipeline.runner import reason
+from pipeline.running.runner import reason
 from pipeline.settings import read_settings
 
 

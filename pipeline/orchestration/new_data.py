@@ -2,15 +2,17 @@
 
 import time
 
-from pipeline import keys, progress, snapshots
-from pipeline.benchmark import Benchmark
+from pipeline import progress
+from pipeline.code import keys
 from pipeline.datasets.files import Files
-from pipeline.entries import DatasetEntry
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.entries import DatasetEntry
+from pipeline.definition.plan import Plan, slug
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
-from pipeline.plan import Plan, slug
-from pipeline.runner import execute
-from pipeline.store import Output
+from pipeline.running import snapshots
+from pipeline.running.runner import execute
+from pipeline.storage.store import Output
 
 _SECONDS_TO_SETTLE = 30
 

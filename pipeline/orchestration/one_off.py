@@ -9,13 +9,13 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from pipeline import progress
-from pipeline.benchmark import Benchmark
-from pipeline.entries import ModelEntry
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.entries import ModelEntry
+from pipeline.definition.plan import slug
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
 from pipeline.orchestration.environment import private_airflow
-from pipeline.plan import slug
-from pipeline.runner import Walk
+from pipeline.running.runner import Walk
 from pipeline.settings import bundled
 
 # Names the folder through which the DAG file gets the request and gives back what happened.

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from pipeline.benchmark import Benchmark
 from pipeline.config import parse_moment
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.plan import Plan, Step
 from pipeline.errors import SeqbenchError, UnavailableError
-from pipeline.plan import Plan, Step
 
 # With a delay that doubles from 30 seconds up to an hour, these outlast most of a night.
 OUTAGE_RETRIES = 12

@@ -13,7 +13,7 @@ from pipeline.orchestration import hardware
 from pipeline.orchestration.environment import AIRFLOW, private_airflow
 from pipeline.orchestration.processes import Processes, processes, require_free
 from pipeline.settings import Settings, read_settings
-from pipeline.store import Store
+from pipeline.storage.store import Store
 from pipeline.tracking.connection import connect
 from pipeline.tracking.links import SERVER_ENVIRONMENT, experiments_link, is_server, tracking_uri
 

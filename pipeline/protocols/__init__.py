@@ -10,7 +10,7 @@ from pipeline.config import Config, Share
 if TYPE_CHECKING:
     import polars as pl
 
-    from pipeline.database import Database
+    from pipeline.storage.database import Database
 
 QueryRule = Literal["whole-part", "each-event", "last-event"]
 

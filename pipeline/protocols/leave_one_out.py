@@ -7,7 +7,7 @@ from pipeline.protocols import Protocol
 if TYPE_CHECKING:
     import polars as pl
 
-    from pipeline.database import Database
+    from pipeline.storage.database import Database
 
 
 class LeaveOneOut(Protocol):

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import duckdb
 import polars as pl
 
-from pipeline.database import Database, literal
 from pipeline.errors import SeqbenchError
 from pipeline.reading import Dialect
 from pipeline.reading.table import ROW, Table, Wanted, places_in, shown
 from pipeline.reading.text import MAX_LINE, chunks
+from pipeline.storage.database import Database, literal
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -9,12 +9,12 @@ from tempfile import mkdtemp
 import duckdb
 import polars as pl
 
-from pipeline.database import Database, literal
 from pipeline.errors import SeqbenchError
 from pipeline.reading import Dialect, suffix_of
 from pipeline.reading.delimited import read_delimited
 from pipeline.reading.table import ROW, Table, Wanted, places_in
 from pipeline.reading.text import plain_copy
+from pipeline.storage.database import Database, literal
 
 _UNREAD = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.comparison.measures import per_query
-from pipeline.ranking_files import read_ranking
-from pipeline.result import Result
 from pipeline.split import Array, Split
+from pipeline.storage.ranking_files import read_ranking
+from pipeline.storage.result import Result
 
 HIT_CUTOFF = 10
 _BUCKETS = 5

@@ -9,9 +9,9 @@ import vl_convert
 from pipeline.comparison.history import Entry
 from pipeline.comparison.leaderboard import Board
 from pipeline.comparison.tables import heading
-from pipeline.entries import group_of
+from pipeline.definition.entries import group_of
 from pipeline.report.breakdowns import Records
-from pipeline.result import Result, grouped
+from pipeline.storage.result import Result, grouped
 
 Chart = alt.TopLevelMixin
 

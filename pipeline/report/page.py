@@ -9,19 +9,19 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from pipeline import keys
-from pipeline.benchmark import BUILT_IN
+from pipeline.code import keys
 from pipeline.comparison import tables
 from pipeline.comparison.contest import Contender
 from pipeline.comparison.history import Entry
 from pipeline.comparison.leaderboard import Board, short_date
 from pipeline.comparison.measures import yardstick
+from pipeline.definition.benchmark import BUILT_IN
+from pipeline.definition.plan import slug
 from pipeline.job import Job
-from pipeline.plan import slug
 from pipeline.report import TEMPLATE, breakdowns, charts
-from pipeline.result import Result, grouped
-from pipeline.split_files import SplitFiles
-from pipeline.store import Output
+from pipeline.storage.result import Result, grouped
+from pipeline.storage.split_files import SplitFiles
+from pipeline.storage.store import Output
 
 _LIBRARIES = ("seqbench", "torch", "numpy", "polars", "duckdb")
 _FAVOURITES = 5

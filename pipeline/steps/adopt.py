@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 
 from pipeline import progress
-from pipeline.components import LEAST_LIST_LENGTH, list_length, load_metrics
-from pipeline.entries import ProtocolEntry
+from pipeline.definition.components import LEAST_LIST_LENGTH, list_length, load_metrics
+from pipeline.definition.entries import ProtocolEntry
 from pipeline.errors import SeqbenchError
+from pipeline.evaluation.lists import Lists
 from pipeline.job import Job
-from pipeline.lists import Lists
 from pipeline.metrics import Metric
 from pipeline.ranking import NO_ITEM, Ranking
-from pipeline.ranking_files import write_ranking
 from pipeline.split import Array, Split, ragged_range
-from pipeline.split_files import SplitFiles
-from pipeline.store import Draft, Output
+from pipeline.storage.ranking_files import write_ranking
+from pipeline.storage.split_files import SplitFiles
+from pipeline.storage.store import Draft, Output
 
 _QUERIES_AT_ONCE = 4096
 

@@ -1,9 +1,9 @@
 """Mirrors the whole run to MLflow: a parent run with the report, and the champions."""
 
-from pipeline import keys
+from pipeline.code import keys
 from pipeline.comparison.contest import Contender
 from pipeline.job import Job
-from pipeline.store import Output
+from pipeline.storage.store import Output
 from pipeline.tracking.links import run_link, runs_link
 from pipeline.tracking.receipts import already_published
 

@@ -3,15 +3,15 @@
 import json
 
 from pipeline.job import Job
-from pipeline.store import Draft, Output
+from pipeline.storage.store import Draft, Output
 
 
 def audit(job: Job, split: Output) -> Output:
     """Its info and audit.json hold `figures` by section and label, and `histograms` by title."""
 
     def build(draft: Draft) -> None:
-        from pipeline.auditing import Auditor
-        from pipeline.database import database
+        from pipeline.evaluation.auditing import Auditor
+        from pipeline.storage.database import database
 
         with job.store.scratch() as scratch, database(scratch) as db:
             for table in ("events", "users"):

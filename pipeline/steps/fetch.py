@@ -2,11 +2,12 @@
 
 import shutil
 
-from pipeline import keys, progress
-from pipeline.entries import DatasetEntry
+from pipeline import progress
+from pipeline.code import keys
+from pipeline.definition.entries import DatasetEntry
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
-from pipeline.store import Draft, Output
+from pipeline.storage.store import Draft, Output
 
 
 def fetch(job: Job, dataset: DatasetEntry) -> Output:

@@ -6,15 +6,15 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from pipeline import progress
-from pipeline.benchmark import Benchmark, Gate
 from pipeline.comparison.history import History
 from pipeline.comparison.leaderboard import short_date
 from pipeline.comparison.measures import samples, yardstick
 from pipeline.comparison.statistics import LEVEL, holm
+from pipeline.definition.benchmark import Benchmark, Gate
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
-from pipeline.result import Result, grouped
-from pipeline.store import Output
+from pipeline.storage.result import Result, grouped
+from pipeline.storage.store import Output
 
 
 class Change(BaseModel):

@@ -1,9 +1,9 @@
 """Reads raw files into one table of events, in the source's order, and one of items."""
 
 from pipeline.datasets import FILTER_KEYS
-from pipeline.entries import DatasetEntry
+from pipeline.definition.entries import DatasetEntry
 from pipeline.job import Job
-from pipeline.store import Draft, Output
+from pipeline.storage.store import Draft, Output
 
 
 def prepare(job: Job, dataset: DatasetEntry, raw: Output) -> Output:

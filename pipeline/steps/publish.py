@@ -1,8 +1,8 @@
 """Mirrors one result to MLflow. Publishing it again changes nothing."""
 
 from pipeline.job import Job
-from pipeline.result import Result
-from pipeline.store import Output
+from pipeline.storage.result import Result
+from pipeline.storage.store import Output
 from pipeline.tracking.links import run_link
 from pipeline.tracking.receipts import already_published
 

@@ -4,14 +4,14 @@ import time
 
 from safetensors.torch import load_file
 
-from pipeline.components import list_length, load_trained
-from pipeline.costs import measured_device
-from pipeline.entries import ProtocolEntry
+from pipeline.definition.components import list_length, load_trained
+from pipeline.definition.entries import ProtocolEntry
+from pipeline.fitting.costs import measured_device
 from pipeline.job import Job
-from pipeline.ranking_files import write_ranking
 from pipeline.split import PARTS
-from pipeline.split_files import SplitFiles
-from pipeline.store import Draft, Output
+from pipeline.storage.ranking_files import write_ranking
+from pipeline.storage.split_files import SplitFiles
+from pipeline.storage.store import Draft, Output
 from pipeline.training import loop, ranker
 from pipeline.training.events import Events
 

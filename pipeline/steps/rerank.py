@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.components import list_length
-from pipeline.entries import ProtocolEntry, RerankEntry
+from pipeline.definition.components import list_length
+from pipeline.definition.entries import ProtocolEntry, RerankEntry
 from pipeline.job import Job
 from pipeline.metrics import Outcome
 from pipeline.metrics.ild import Ild
 from pipeline.metrics.recall import Recall
 from pipeline.ranking import Ranking
-from pipeline.ranking_files import read_ranking, write_ranking
 from pipeline.split import PARTS, Part
-from pipeline.split_files import SplitFiles
-from pipeline.store import Draft, Output
+from pipeline.storage.ranking_files import read_ranking, write_ranking
+from pipeline.storage.split_files import SplitFiles
+from pipeline.storage.store import Draft, Output
 
 _BISECTIONS = 9
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from pipeline.components import list_length, load_metrics
-from pipeline.entries import DatasetEntry, ProtocolEntry
+from pipeline.definition.components import list_length, load_metrics
+from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.job import Job
-from pipeline.result import Cell
-from pipeline.store import Draft, Output
+from pipeline.storage.result import Cell
+from pipeline.storage.store import Draft, Output
 
 
 def score(
@@ -24,8 +24,8 @@ def score(
         metrics = {name: metric for name, metric in metrics.items() if metric.cutoff <= reach}
 
     def build(draft: Draft) -> None:
-        from pipeline.scoring import write_scores
-        from pipeline.split_files import SplitFiles
+        from pipeline.evaluation.scoring import write_scores
+        from pipeline.storage.split_files import SplitFiles
 
         write_scores(SplitFiles(job.store, split), answers, metrics, length, draft)
 

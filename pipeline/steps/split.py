@@ -1,17 +1,17 @@
 """Takes the snapshot for a date, filters cold users and items, and cuts what is left."""
 
 from pipeline.datasets import FILTER_KEYS
-from pipeline.entries import DatasetEntry, ProtocolEntry
+from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.job import Job
-from pipeline.store import Draft, Output
+from pipeline.storage.store import Draft, Output
 
 
 def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Output) -> Output:
     source, rules = dataset.load(), protocol.load()
 
     def build(draft: Draft) -> None:
-        from pipeline.database import database
-        from pipeline.splitting import Splitter
+        from pipeline.evaluation.splitting import Splitter
+        from pipeline.storage.database import database
 
         files = {name: job.store.path(prepared, name) for name in prepared.files}
         with job.store.scratch() as scratch, database(scratch) as db:

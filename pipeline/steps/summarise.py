@@ -5,15 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import keys
+from pipeline.code import keys
 from pipeline.comparison import tables
 from pipeline.comparison.contest import contender
 from pipeline.comparison.history import History
 from pipeline.comparison.leaderboard import comparable, leaderboard
 from pipeline.job import Job
 from pipeline.report import TEMPLATE
-from pipeline.result import Result
-from pipeline.store import Draft, Output
+from pipeline.storage.result import Result
+from pipeline.storage.store import Draft, Output
 
 
 def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:

@@ -4,12 +4,13 @@ from typing import Any
 
 from safetensors.torch import save_file
 
-from pipeline import keys, progress
-from pipeline.components import load_model
-from pipeline.fitting import Fitting
+from pipeline import progress
+from pipeline.code import keys
+from pipeline.definition.components import load_model
+from pipeline.fitting.fit import Fitting
 from pipeline.job import Job
 from pipeline.metrics import metric_name
-from pipeline.store import Draft, Output
+from pipeline.storage.store import Draft, Output
 from pipeline.tracking.live import live_curve
 from pipeline.training.loop import EpochReport, Progress
 

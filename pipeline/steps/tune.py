@@ -7,12 +7,12 @@ needs no database, and after a crash only the trial that was running is resumed.
 from typing import Any
 
 from pipeline import progress
-from pipeline.components import load_model
+from pipeline.definition.components import load_model
 from pipeline.errors import NotEnoughDataError, SeqbenchError
-from pipeline.fitting import Fitting
+from pipeline.fitting.fit import Fitting
+from pipeline.fitting.search import Search, Trial
 from pipeline.job import Job
-from pipeline.search import Search, Trial
-from pipeline.store import Draft, Output
+from pipeline.storage.store import Draft, Output
 from pipeline.training import loop
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
-from pipeline import keys
+from pipeline.code import keys
 from pipeline.job import Job
 from pipeline.tracking.connection import Tracker
 from pipeline.tracking.receipts import CONTENT, KEY, SLOT, SUPERSEDED, Receipt

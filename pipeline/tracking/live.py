@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline import progress
 from pipeline.job import Job
-from pipeline.result import Cell
+from pipeline.storage.result import Cell
 from pipeline.tracking.links import run_link, sqlite_file, tracking_uri
 
 _SECONDS_BETWEEN_UPDATES = 2

@@ -11,11 +11,11 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ParamSchema, ParamSpec
 from safetensors.numpy import save_file
 
-from pipeline import keys, own_code, plugins
-from pipeline.components import load_trained
-from pipeline.result import Result
-from pipeline.split_files import SplitFiles
-from pipeline.store import Output
+from pipeline.code import keys, own_code, plugins
+from pipeline.definition.components import load_trained
+from pipeline.storage.result import Result
+from pipeline.storage.split_files import SplitFiles
+from pipeline.storage.store import Output
 
 FOLDER = "model"
 # Not seqbench itself: a tool that installs these would look its name up in a public index.

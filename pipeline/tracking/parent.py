@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from pipeline import keys
+from pipeline.code import keys
 from pipeline.comparison.contest import Contender
 from pipeline.comparison.leaderboard import Board, short_date
-from pipeline.store import Output
+from pipeline.storage.store import Output
 from pipeline.tracking.champion import crown
 from pipeline.tracking.experiment import PARENT, Experiment
 from pipeline.tracking.links import SAVED_VIEW

@@ -5,10 +5,10 @@ from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, Run
 
-from pipeline import keys
+from pipeline.code import keys
 from pipeline.comparison.leaderboard import short_date
-from pipeline.result import Cell, Result
-from pipeline.store import Output
+from pipeline.storage.result import Cell, Result
+from pipeline.storage.store import Output
 from pipeline.tracking import models
 from pipeline.tracking.experiment import PARENT, Experiment
 from pipeline.tracking.receipts import CONTENT, ENTRANT, SLOT, SUPERSEDED, VARIANT, Receipt

@@ -6,7 +6,7 @@ from rich.console import Console
 from pipeline.cli._printing import show
 from pipeline.comparison.leaderboard import Board, Figure, Row
 from pipeline.protocols.caser import Caser
-from pipeline.result import COSTS
+from pipeline.storage.result import COSTS
 
 
 @pytest.mark.parametrize("width", [80, 100])

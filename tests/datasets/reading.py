@@ -1,11 +1,11 @@
 """Puts raw files where a built-in dataset looks for them, and reads it through the pipeline."""
 
-from pipeline.benchmark import load_benchmark
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.plan import plan_splits
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
-from pipeline.plan import plan_splits
-from pipeline.runner import walk
-from pipeline.split_files import SplitFiles
+from pipeline.running.runner import walk
+from pipeline.storage.split_files import SplitFiles
 
 UNFILTERED = "min_user_events = 1\nmin_item_events = 1\n"
 

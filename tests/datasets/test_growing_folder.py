@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 from pipeline.api import parse_moment
-from pipeline.benchmark import load_benchmark
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.plan import plan_splits
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.job import Job
-from pipeline.plan import plan_splits
-from pipeline.runner import walk
+from pipeline.running.runner import walk
 from tests.examples import DAY, START, walks, write_benchmark
 from tests.reading.samples import CLEAN, EVENTS, load, put
 

@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from pipeline import plugins
+from pipeline.code import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import build
 from pipeline.training.ranker import rank

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline import plugins
+from pipeline.code import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.models.cosrec import Stage
 from pipeline.split import Task

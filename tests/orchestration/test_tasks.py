@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from pipeline.benchmark import benchmark_files, load_benchmark
 from pipeline.config import parse_moment
+from pipeline.definition.benchmark import benchmark_files, load_benchmark
+from pipeline.definition.plan import Plan, plan
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.orchestration import tasks
 from pipeline.orchestration.catalogue import read_catalogue
 from pipeline.orchestration.environment import private_airflow
-from pipeline.plan import Plan, plan
 from pipeline.settings import bundled
 from tests.examples import write_benchmark
 

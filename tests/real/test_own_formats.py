@@ -5,11 +5,11 @@ import gzip
 import polars as pl
 import pytest
 
-from pipeline.benchmark import load_benchmark
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.plan import plan_splits
 from pipeline.job import Job
-from pipeline.plan import plan_splits
-from pipeline.runner import walk
-from pipeline.split_files import SplitFiles
+from pipeline.running.runner import walk
+from pipeline.storage.split_files import SplitFiles
 
 pytestmark = pytest.mark.data
 ISO = pl.from_epoch("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo")

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from pipeline.report import breakdowns
-from pipeline.split_files import SplitFiles
+from pipeline.storage.split_files import SplitFiles
 from tests.examples import walks, write_benchmark
 from tests.verdicts import (
     CASER,

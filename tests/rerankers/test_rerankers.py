@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pipeline import plugins
+from pipeline.code import plugins
 from pipeline.ranking import Ranking
 from pipeline.rerankers import scaled_scores
 from pipeline.rerankers.dpp import JITTER

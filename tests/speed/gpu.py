@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pipeline import plugins
+from pipeline.code import plugins
 from pipeline.split import Log, Task, offsets_of
 from pipeline.training.device import choose_device
 from pipeline.training.events import Events

@@ -5,12 +5,12 @@ import time
 import duckdb  # noqa: F401  Loaded before the clock starts, as a peer's libraries are.
 import polars as pl
 
-from pipeline.benchmark import load_benchmark
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.plan import plan_splits
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
-from pipeline.plan import plan_splits
-from pipeline.runner import walk
-from pipeline.split_files import SplitFiles
+from pipeline.running.runner import walk
+from pipeline.storage.split_files import SplitFiles
 
 
 def split_files(benchmark):

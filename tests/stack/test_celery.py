@@ -8,9 +8,9 @@ import pytest
 
 from pipeline import api
 from pipeline.errors import SeqbenchError
-from pipeline.result import Result
 from pipeline.settings import Settings
-from pipeline.store import Store
+from pipeline.storage.result import Result
+from pipeline.storage.store import Store
 from tests.examples import write_benchmark
 from tests.stack.services import LOOPBACK, Airflow, listening_hosts, model_runs, wait_for
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from pipeline.benchmark import load_benchmark
+from pipeline.definition.benchmark import load_benchmark
 from pipeline.errors import UnavailableError
 from pipeline.job import Job
 from pipeline.steps.fetch import fetch

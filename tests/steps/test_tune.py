@@ -1,8 +1,8 @@
 import pytest
 
 from pipeline import api
-from pipeline.checkpoints import Checkpoints
-from pipeline.search import Search, Trial
+from pipeline.fitting.checkpoints import Checkpoints
+from pipeline.fitting.search import Search, Trial
 from pipeline.steps import tune
 from pipeline.training.settings import Between
 from tests.examples import START, walks, write_benchmark

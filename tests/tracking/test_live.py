@@ -4,7 +4,7 @@ import time
 import pytest
 
 from pipeline import api
-from pipeline.checkpoints import Checkpoints
+from pipeline.fitting.checkpoints import Checkpoints
 from pipeline.tracking import live
 from tests.examples import write_benchmark
 from tests.verdicts import CASER, LAST_EVENT, runs, scored

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pipeline import plugins
+from pipeline.code import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import Observer
 from pipeline.training.model import TrainedModel

@@ -1,0 +1,1 @@
+"""Finds, loads and digests source code: ours, plug-ins' and users' own."""

@@ -1,0 +1,155 @@
+"""The tables of a benchmark file that name a dataset, protocol, model or re-ranker."""
+
+import itertools
+import math
+import re
+import unicodedata
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+
+from pipeline.code import plugins
+from pipeline.datasets import Dataset
+from pipeline.protocols import Protocol
+from pipeline.rerankers import Reranker
+
+MAX_SWEEP = 200
+
+
+def _check_label(label: str) -> str:
+    # Datasets' and protocols' labels become the names of folders and files.
+    composed = unicodedata.normalize("NFC", label)  # A separate accent is not a letter.
+    if not re.fullmatch(r"\w[\w .+:=-]{0,119}", composed) or ".." in label:
+        raise ValueError(
+            f"'{label}' cannot be a label: use up to 120 letters, digits, spaces and _ . + : = -, "
+            "starting with a letter or digit"
+        )
+    return label
+
+
+def _check_model_label(label: str) -> str:
+    # A spreadsheet would run a cell that starts like a formula, and --models splits at commas.
+    if not re.fullmatch(r"[^\s=+@,-][^,]{0,119}(?<! )", label) or not label.isprintable():
+        raise ValueError(
+            f"{label!r} cannot be a label: use up to 120 printable characters, with no comma, "
+            "no space at either end and none of = + - @ at the start"
+        )
+    return label
+
+
+Label = Annotated[str, AfterValidator(_check_label)]
+ModelLabel = Annotated[str, AfterValidator(_check_model_label)]
+
+
+def group_of(label: str) -> str:
+    """A model's label as written, before a sweep added its values."""
+    return label.partition(":")[0]
+
+
+class Entry(BaseModel):
+    """A table that names a plug-in. Its other keys are that plug-in's settings."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    family: ClassVar[plugins.Family]
+
+    name: str
+    label: Label
+
+    @model_validator(mode="before")
+    @classmethod
+    def _label_by_name(cls, values: Any) -> Any:
+        if isinstance(values, str):
+            raise ValueError(f'expected a table, such as {{ name = "{values}" }}')
+        if not isinstance(values, dict):
+            return values
+        if not isinstance(values.get("name"), str):
+            raise ValueError(f'a {cls.family} needs a name, written as name = "..."')
+        return {"label": values["name"].rpartition(":")[2]} | values
+
+    @classmethod
+    def own_keys(cls) -> set[str]:
+        """Those that the table takes whichever plug-in it names."""
+        return set(cls.model_fields)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @property
+    def plugin(self) -> str:
+        return self.name
+
+    def _configured(self) -> Any:
+        if plugins.is_own(self.plugin):
+            raise plugins.unknown(self.family, self.plugin, plugins.files(self.family))
+        return plugins.load(self.family, self.plugin).parse(
+            self.settings, f"{self.family} '{self.label}'", self.own_keys()
+        )
+
+
+class DatasetEntry(Entry):
+    family = "dataset"
+
+    @classmethod
+    def own_keys(cls) -> set[str]:
+        return super().own_keys() | {"path"}
+
+    @property
+    def plugin(self) -> str:
+        return "files" if "path" in self.settings else self.name
+
+    def load(self) -> Dataset:
+        return self._configured()
+
+
+class ProtocolEntry(Entry):
+    family = "protocol"
+
+    datasets: tuple[str, ...] | None = None
+
+    def load(self) -> Protocol:
+        return self._configured()
+
+
+class RerankEntry(Entry):
+    family = "reranker"
+
+    def load(self) -> Reranker:
+        return self._configured()
+
+
+class ModelEntry(Entry):
+    family = "model"
+
+    label: ModelLabel
+    rerank: RerankEntry | None = None
+    datasets: tuple[str, ...] | None = None
+    protocols: tuple[str, ...] | None = None
+    tune: bool = True
+
+    @property
+    def group(self) -> str:
+        return group_of(self.label)
+
+    def applies_to(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> bool:
+        return dataset.label in (self.datasets or [dataset.label]) and protocol.label in (
+            self.protocols or [protocol.label]
+        )
+
+    def swept(self) -> list[Self]:
+        """One entry for each combination of the settings that are given as lists."""
+        rerank = self.rerank.settings if self.rerank else {}
+        axes = {key: v for key, v in (self.settings | rerank).items() if isinstance(v, list)}
+        count = math.prod(map(len, axes.values()))
+        if not 1 <= count <= MAX_SWEEP:
+            raise ValueError(
+                f"model '{self.label}' sweeps {count:,} settings, not 1 to {MAX_SWEEP}"
+            )
+        entries = []
+        for values in itertools.product(*axes.values()):
+            table, label = self.model_dump(), self.label
+            for key, value in zip(axes, values, strict=True):
+                (table["rerank"] if key in rerank else table)[key] = value
+                label += f":{key}=" + re.sub(r"[^\w.+-]+", "_", str(value).lower()).strip("_")
+            entries.append(self.model_validate(table | {"label": label}))
+        return entries

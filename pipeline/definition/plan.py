@@ -1,0 +1,187 @@
+"""A benchmark's steps and their edges. Pure: the CLI walks it, and the DAG makes tasks of it."""
+
+import itertools
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline.code import keys
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
+from pipeline.errors import SeqbenchError
+
+MAX_STEPS = 5000
+GPU_ACTIONS = {"tune", "train", "rank"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """Calls `pipeline.steps.<action>.<action>(job, **arguments, **inputs)`.
+
+    An input that is one step's id is needed. One that is a tuple of ids gathers those that
+    succeeded, so such a step also runs after a failure.
+    """
+
+    action: str
+    place: tuple[str, ...]  # As far as it applies: dataset, protocol, model, seed.
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return "__".join([self.action, *map(slug, self.place)])
+
+    @property
+    def title(self) -> str:
+        return f"{self.action} {' / '.join(self.place)}".strip()
+
+    @property
+    def needs(self) -> list[str]:
+        return [source for source in self.inputs.values() if isinstance(source, str)]
+
+    @property
+    def gathers(self) -> list[str]:
+        return [one for many in self.inputs.values() if isinstance(many, tuple) for one in many]
+
+    def can_run(self, done: Container[str]) -> bool:
+        """Whether all it needs is done, and something of the first input that it gathers."""
+        first = next((many for many in self.inputs.values() if isinstance(many, tuple)), ())
+        gathered = not first or any(source in done for source in first)
+        return gathered and all(source in done for source in self.needs)
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.action in GPU_ACTIONS
+
+
+class Plan(dict[str, Step]):
+    """Steps by id, each after its inputs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_work: dict[str, str] = {}
+
+    def add(
+        self,
+        action: str,
+        place: tuple[str, ...] = (),
+        arguments: Mapping[str, Any] | None = None,
+        labels: Mapping[str, str] | None = None,
+        /,
+        **inputs: str | tuple[str, ...],
+    ) -> str:
+        """Returns the step's id. Entries that ask for the same work share one step.
+
+        `labels` become the argument of that name. They only name the work, so the first stand.
+        """
+        work = repr((action, arguments, inputs))
+        named = {"labels": labels} if labels else {}
+        step = Step(action, place, {**(arguments or {}), **named}, inputs)
+        if work not in self._by_work:
+            if len(self) >= MAX_STEPS:
+                raise SeqbenchError(
+                    f"the benchmark has more than {MAX_STEPS:,} steps; split it into several files"
+                )
+            assert step.id not in self
+            self[step.id], self._by_work[work] = step, step.id
+        return self._by_work[work]
+
+    def add_dataset(self, dataset: DatasetEntry) -> str:
+        raw = self.add("fetch", (dataset.label,), {"dataset": dataset})
+        return self.add("prepare", (dataset.label,), {"dataset": dataset}, raw=raw)
+
+    def add_split(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> str:
+        prepared = self.add_dataset(dataset)
+        arguments = {"dataset": dataset, "protocol": protocol}
+        return self.add("split", (dataset.label, protocol.label), arguments, prepared=prepared)
+
+    def add_audit(self, split: str) -> str:
+        return self.add("audit", self[split].place, split=split)
+
+    def add_result(
+        self, dataset: DatasetEntry, protocol: ProtocolEntry, label: str, seed: int, **sources: str
+    ) -> None:
+        place = place_of(dataset, protocol, label, seed)
+        arguments = {"dataset": dataset, "protocol": protocol, "label": label, "seed": seed}
+        self.add("publish", place, result=self.add("score", place, arguments, **sources))
+
+    def add_ending(self) -> None:
+        """Adds the steps that gather all results: the report, and MLflow's parent run."""
+        summary = self.add("summarise", results=self.ids("score"), audits=self.ids("audit"))
+        self.add("announce", summary=summary, published=self.ids("publish"))
+
+    def ids(self, action: str) -> tuple[str, ...]:
+        return tuple(step.id for step in self.values() if step.action == action)
+
+
+def place_of(
+    dataset: DatasetEntry, protocol: ProtocolEntry, label: str, seed: int
+) -> tuple[str, ...]:
+    return dataset.label, protocol.label, label, f"seed-{seed}"
+
+
+def slug(label: str) -> str:
+    """The label as part of an Airflow id. Labels that differ give slugs that differ."""
+    plain = re.sub(r"[^A-Za-z0-9.-]+", "_", label).strip("_")
+    if plain == label and len(label) <= 50:
+        return label
+    return f"{plain[:43].rstrip('_')}-{keys.digest(label)[:6]}"
+
+
+def plan_splits(benchmark: Benchmark) -> Plan:
+    steps = Plan()
+    for dataset, protocol in benchmark.splits:
+        steps.add_split(dataset, protocol)
+    return steps
+
+
+def plan(benchmark: Benchmark) -> Plan:
+    steps = Plan()
+    for dataset, protocol in benchmark.splits:
+        for seed, model in itertools.product(
+            benchmark.seeds, benchmark.models_for(dataset, protocol)
+        ):
+            _add_model(steps, benchmark, dataset, protocol, model, seed)
+    if not steps:
+        raise SeqbenchError(f"{benchmark.name} has no [[models]] for these datasets and protocols")
+    steps.add_ending()
+    if benchmark.gate:
+        steps.add("gate", results=steps.ids("score"), after=steps.ids("announce"))
+    return steps
+
+
+def _add_model(
+    steps: Plan,
+    benchmark: Benchmark,
+    dataset: DatasetEntry,
+    protocol: ProtocolEntry,
+    model: ModelEntry,
+    seed: int,
+) -> None:
+    split = steps.add_split(dataset, protocol)
+    steps.add_audit(split)
+    place = place_of(dataset, protocol, model.label, seed)
+    network = {"name": model.name, "settings": dict(sorted(model.settings.items()))}
+
+    arguments: dict[str, Any]
+    tuned: dict[str, Any] = {}
+    if benchmark.tuning and model.tune:
+        for trial in range(benchmark.tuning.trials):
+            arguments = network | {"trial": trial}
+            tuned = {
+                "tuned": steps.add(
+                    "tune", (*place[:3], f"trial-{trial}"), arguments, split=split, **tuned
+                )
+            }
+    labels = {"dataset": dataset.label, "protocol": protocol.label, "model": model.label}
+    trained = steps.add("train", place, network | {"seed": seed}, labels, split=split, **tuned)
+
+    depth = model.rerank.load().candidates if model.rerank else None
+    arguments = {"protocol": protocol, "depth": depth}
+    answers = {"ranked": steps.add("rank", place, arguments, split=split, trained=trained)}
+    if model.rerank:
+        arguments = {"protocol": protocol, "entry": model.rerank}
+        answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)
+    sources = {"split": split, "trained": trained} | answers | tuned
+    steps.add_result(dataset, protocol, model.label, seed, **sources)

@@ -1,0 +1,1 @@
+"""The work on data behind the steps: making and auditing splits, and scoring lists."""

@@ -1,0 +1,113 @@
+"""Another tool's lists: read from its file, and checked against a split's test queries."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from pipeline.code import keys
+from pipeline.errors import SeqbenchError
+from pipeline.reading import Dialect
+from pipeline.reading.endings import require_whole
+from pipeline.reading.formats import read_table
+from pipeline.reading.table import ROW, Table, Wanted, shown, usual
+from pipeline.storage.database import database
+from pipeline.storage.split_files import SplitFiles
+
+# The optional columns of lists.parquet, which say what a row belongs to.
+LABELS = ("dataset", "protocol", "model", "seed")
+_MOST = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Lists:
+    # Its columns: user, item, rank, and those of query and LABELS that the file has.
+    table: Table = field(repr=False)
+    recipe: dict[str, Any]  # All that settles the rows.
+
+    @classmethod
+    def read(cls, path: Path, dialect: Dialect, scratch: Path) -> Self:
+        if not path.is_file():
+            raise SeqbenchError(f"there is no file {path}")
+        wanted = {
+            "user": usual("user", None),
+            "item": usual("item", None),
+            "rank": Wanted(("rank",)),
+        }
+        wanted |= {role: Wanted((role,), required=False) for role in ("query", *LABELS)}
+        recipe = {"file": keys.file_digest(path), "dialect": dialect.model_dump()}
+        require_whole(path, path.name, dialect, delivered=False)
+        with database(scratch) as db:
+            table = read_table(db, path, path.name, dialect, wanted, scratch)
+        if not table or not table.first(pl.lit(True)):
+            raise SeqbenchError(f"{path.name} has no rows")
+        for role in table.titles:
+            if role in ("rank", "query", "seed"):
+                table = _with_whole_numbers(table, role)
+            else:
+                table = table.with_ids(role)
+        return cls(table.having(table.rows.collect().lazy()), recipe)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.table.first(pl.lit(True)) is None
+
+    def values(self, label: str) -> list[Any]:
+        """Those in one of the LABELS columns; none if the file lacks it."""
+        if label not in self.table.titles:
+            return []
+        return self.table.rows.select(label).unique().sort(label).collect()[label].to_list()
+
+    def only(self, label: str, value: str | int) -> Self:
+        if label not in self.table.titles:
+            return self
+        rows = self.table.rows.filter(pl.col(label) == value)
+        return type(self)(self.table.having(rows), self.recipe | {label: value})
+
+    def entries(self, files: SplitFiles) -> pl.DataFrame:
+        """`asked` (the test query's index, or null if the user has none), `index` and `rank`."""
+        table, queries = self.table, files.query_ids("test").with_row_index("asked")
+        if "query" not in table.titles:
+            if queries["query"].max():
+                raise SeqbenchError(
+                    f"{table.name} needs a column 'query': this protocol asks once for each of a "
+                    "user's test events, numbered from 0"
+                )
+            table = table.having(table.rows.with_columns(query=pl.lit(0, pl.Int64)))
+        items = files.items.select("fitted", item="id").with_row_index("index")
+        rows = table.rows.join(items.lazy(), "item", "left", maintain_order="left")
+        rows = rows.join(queries.lazy(), ["user", "query"], "left", maintain_order="left")
+        table = table.having(rows.collect().lazy())
+
+        user = pl.col("user")
+        for faulty, role, ids in (
+            (~user.is_in(files.users["id"].implode()), "user", files.users["id"]),
+            (pl.col("index").is_null(), "item", files.items["id"]),
+        ):
+            table.refuse(faulty, role, f"is not in this split, whose ids are like {shown(ids[0])}")
+        table.refuse(
+            ~pl.col("fitted"), "item", "is outside the catalogue: only the test part has it"
+        )
+        surplus = pl.col("asked").is_null() & user.is_in(queries["user"].implode())
+        table.refuse(surplus, "query", "is past the user's last query; they are numbered from 0")
+        for role in ("item", "rank"):
+            again = ~pl.struct("user", "query", role).is_first_distinct()
+            table.refuse(again, role, "comes twice in one list")
+
+        first = min(1, table.rows.select(pl.col("rank").min()).collect().item())
+        in_turn = pl.col("rank").rank("ordinal").over("user", "query") - 1 + first
+        table.refuse(pl.col("rank") != in_turn, "rank", f"follows a gap: ranks run on from {first}")
+        return (
+            table.rows.sort("asked", "rank", ROW)
+            .select("user", pl.col("asked", "index").cast(pl.Int64), pl.col("rank") + 1 - first)
+            .collect()
+        )
+
+
+def _with_whole_numbers(table: Table, role: str) -> Table:
+    table.require_filled(role)
+    number = pl.col(role).cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    whole = (number == number.round()) & number.is_between(0, _MOST)
+    table.refuse(~whole.fill_null(False), role, "is not a whole number from 0 up")
+    return table.having(table.rows.with_columns(number.cast(pl.Int64)))

@@ -1,0 +1,62 @@
+"""Computes a ranking's metrics, per query first, and writes its lists in the source's ids."""
+
+import numpy as np
+import polars as pl
+
+from pipeline.errors import SeqbenchError
+from pipeline.metrics import Metric, Outcome
+from pipeline.ranking import NO_ITEM
+from pipeline.split import PARTS, Array
+from pipeline.storage.ranking_files import read_ranking
+from pipeline.storage.split_files import SplitFiles
+from pipeline.storage.store import Draft, Output
+
+
+def write_scores(
+    files: SplitFiles, answers: Output, metrics: dict[str, Metric], length: int, draft: Draft
+) -> None:
+    split, tables = files.split, []
+    draft.info["metrics"] = {}
+    for part in PARTS:
+        ranking = read_ranking(files.store, answers, part)
+        if ranking is None:
+            continue
+        queries = split.queries[part]
+        outcome = Outcome(ranking, queries, split.item_counts(part), split.task.attributes)
+        values = {
+            name: _measure(name, metric, outcome)
+            for name, metric in metrics.items()
+            if _applies(metric, outcome)
+        }
+        draft.info["metrics"][part] = {name: float(value.mean()) for name, value in values.items()}
+        ids = files.query_ids(part)
+        per_query = {name: value for name, value in values.items() if value.ndim}
+        tables.append(
+            ids.select(pl.lit(part).alias("part"), pl.all()).hstack(pl.DataFrame(per_query))
+        )
+        if part == "test":
+            _lists(ids, files.items["id"], ranking.lists[:, :length]).write_parquet(
+                draft.folder / "lists.parquet"
+            )
+    pl.concat(tables).write_parquet(draft.folder / "queries.parquet")
+
+
+def _applies(metric: Metric, outcome: Outcome) -> bool:
+    """A metric that cannot be computed exactly is left out, never approximated."""
+    if metric.needs_attributes and outcome.attributes is None:
+        return False
+    return metric.has_cutoff or outcome.ranking.complete
+
+
+def _measure(name: str, metric: Metric, outcome: Outcome) -> Array:
+    values = np.asarray(metric(outcome), np.float64)
+    if values.shape not in {(), (len(outcome.queries),)} or not np.isfinite(values).all():
+        raise SeqbenchError(
+            f"the metric '{name}' must give one finite number, or one for each query"
+        )
+    return values
+
+
+def _lists(ids: pl.DataFrame, item_ids: pl.Series, lists: Array) -> pl.DataFrame:
+    queries, places = np.nonzero(lists != NO_ITEM)
+    return ids[queries].with_columns(rank=places + 1, item=item_ids.gather(lists[queries, places]))

@@ -1,0 +1,81 @@
+"""What a run gives back: its figures, its lists and its failures."""
+
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from pipeline.comparison.leaderboard import Board
+from pipeline.comparison.tables import COLUMNS
+from pipeline.definition.plan import Plan
+from pipeline.job import Job
+from pipeline.running import out_folder
+from pipeline.running.runner import Walk
+from pipeline.storage.result import Result
+from pipeline.storage.store import Output
+
+_LABELS = ("dataset", "protocol", "model", "seed")
+_LIST_COLUMNS = pl.Schema(
+    {name: COLUMNS[name] for name in _LABELS}
+    | {"user": pl.String(), "query": pl.Int64(), "rank": pl.Int64(), "item": pl.String()}
+)
+
+
+@dataclass(frozen=True)
+class RunResults:
+    job: Job
+    steps: Plan
+    walk: Walk
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The reason for each step that failed. Empty if the run succeeded."""
+        return self.walk.failures_by_title(self.steps)
+
+    def outputs(self, action: str) -> list[Output]:
+        refs = self.walk.refs
+        return [self.job.store.get(refs[step]) for step in self.steps.ids(action) if step in refs]
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return [Result(self.job.store, output) for output in self.outputs("score")]
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The rows of results.csv."""
+        for summary in self.outputs("summarise"):
+            return pl.read_csv(
+                self.job.store.path(summary, "results.csv").read_bytes(), schema=COLUMNS
+            )
+        return COLUMNS.to_frame()
+
+    @property
+    def leaderboards(self) -> list[Board]:
+        """One for each dataset and protocol."""
+        summaries = self.outputs("summarise")
+        return [Board(**board) for summary in summaries for board in summary.info["boards"]]
+
+    def lists(self) -> pl.LazyFrame:
+        """The rows of lists.parquet."""
+        if not self.results:
+            return _LIST_COLUMNS.to_frame(eager=False)
+        return pl.concat(
+            pl.scan_parquet(result.path("scored", "lists.parquet"), glob=False).select(
+                *(
+                    pl.lit(getattr(result.cell, name), COLUMNS[name]).alias(name)
+                    for name in _LABELS
+                ),
+                pl.all(),
+            )
+            for result in self.results
+        )
+
+    def write(self, folder: Path) -> None:
+        out_folder.clear(folder)
+        for summary in self.outputs("summarise"):
+            out_folder.create(folder)
+            for name in summary.files:
+                shutil.copyfile(self.job.store.path(summary, name), folder / name)
+            self.lists().sink_parquet(folder / "lists.parquet")

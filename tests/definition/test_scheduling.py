@@ -1,0 +1,34 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pipeline.config import parse_moment
+from pipeline.definition.scheduling import Scheduling, dates_between
+from pipeline.errors import SeqbenchError
+
+
+@pytest.mark.parametrize("text", ["monthly", "@monthly", " Monthly", "0  0 1 * *"])
+def test_a_schedule_as_people_type_it(text):
+    assert Scheduling.parse({"schedule": text}, "file").schedule == "0 0 1 * *"
+
+
+@pytest.mark.parametrize(
+    "text", ["", "mondays", "0 3 * *", "61 3 * * 1", "* * * * * *", "0 0 31 2 *"]
+)
+def test_a_bad_schedule_is_refused(text):
+    with pytest.raises(SeqbenchError, match="file: schedule: "):
+        Scheduling.parse({"schedule": text}, "file")
+
+
+def test_both_ends_are_included():
+    first, last = parse_moment("2024-01-01T03:00"), parse_moment("2024-01-15T03:00")
+    second = timedelta(seconds=1)
+    assert [date.day for date in dates_between("0 3 * * 1", first, last)] == [1, 8, 15]
+    assert [date.day for date in dates_between("0 3 * * 1", first + second, last - second)] == [8]
+
+
+def test_dates_to_come_are_left_out_and_too_many_are_refused():
+    now = datetime.now(UTC)
+    assert len(dates_between("0 0 * * *", now - timedelta(days=3), now + timedelta(days=9999))) == 3
+    with pytest.raises(SeqbenchError, match="more than 1,000 dates"):
+        dates_between("* * * * *", parse_moment("2000-01-01"), now)
