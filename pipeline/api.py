@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.audits import audit
 from pipeline.backfilling import backfill
-from pipeline.config import Moment, listed, parse_moment
+from pipeline.config import Moment, parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.components import check
 from pipeline.definition.plan import plan, plan_splits
@@ -34,7 +34,7 @@ def run(
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    whole = not (datasets or protocols or models or listed(seeds))
+    whole = seeds is None and not (datasets or protocols or models)
     job = Job(chosen, parse_moment(as_of), force, whole=whole)
     steps = plan(chosen)
     check(chosen)

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from pipeline import progress
-from pipeline.config import Moment, listed, parse_moment
+from pipeline.config import Moment, parse_moment
 from pipeline.definition.benchmark import Benchmark, load_benchmark
 from pipeline.definition.components import check
 from pipeline.definition.plan import plan
@@ -83,7 +83,9 @@ def backfill(
     done = Backfill(chosen, {})
     for number, date in enumerate(dates, 1):
         progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
-        job = Job(chosen, date, force, whole=not (datasets or protocols or models or listed(seeds)))
+        job = Job(
+            chosen, date, force, whole=seeds is None and not (datasets or protocols or models)
+        )
         run = done.runs[date] = RunResults(job, steps, walk(job, steps))
         if out:
             run.write(Path(out, show_date(date).replace(":", "")))
