@@ -5,15 +5,16 @@ from pathlib import Path
 
 from pipeline.audits import audit
 from pipeline.backfilling import backfill
-from pipeline.benchmark import load_benchmark
-from pipeline.components import check
 from pipeline.config import Moment, parse_moment
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.components import check
+from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
-from pipeline.plan import plan, plan_splits
-from pipeline.retention import clean
-from pipeline.run_results import RunResults
-from pipeline.runner import walk
+from pipeline.running import out_folder
+from pipeline.running.retention import clean
+from pipeline.running.run_results import RunResults
+from pipeline.running.runner import walk
 from pipeline.scoring_lists import score
 
 __all__ = ["audit", "backfill", "clean", "run", "score", "split"]
@@ -25,7 +26,7 @@ def run(
     datasets: Sequence[str] | None = None,
     protocols: Sequence[str] | None = None,
     models: Sequence[str] | None = None,
-    seeds: Sequence[int] | None = None,
+    seeds: int | Sequence[int] | None = None,
     as_of: Moment | None = None,
     force: bool = False,
     airflow: bool = False,
@@ -33,12 +34,12 @@ def run(
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    whole = not (datasets or protocols or models or seeds)
+    whole = seeds is None and not (datasets or protocols or models)
     job = Job(chosen, parse_moment(as_of), force, whole=whole)
     steps = plan(chosen)
     check(chosen)
     if out:
-        Path(out).mkdir(parents=True, exist_ok=True)
+        out_folder.create(out)
     if airflow:
         from pipeline.orchestration.one_off import walk_dag
 
@@ -60,17 +61,21 @@ def split(
     as_of: Moment | None = None,
 ) -> list[Path]:
     """Writes `<out>/<dataset>/<protocol>.parquet` for each split, and returns the paths."""
-    from pipeline.split_files import SplitFiles
+    from pipeline.storage.split_files import SplitFiles
 
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
     job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
+    out_folder.create(out)
     done, paths = walk(job, steps), []
     for step_id in steps.ids("split"):
+        dataset, protocol = steps[step_id].place
+        path = Path(out, dataset, f"{protocol}.parquet")
         if step_id in done.refs:
-            dataset, protocol = steps[step_id].place
-            paths.append(Path(out, dataset, f"{protocol}.parquet"))
-            paths[-1].parent.mkdir(parents=True, exist_ok=True)
-            SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(paths[-1])
+            out_folder.create(path.parent)
+            SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(path)
+            paths.append(path)
+        elif path.is_file():
+            path.unlink()  # An earlier export could pass for this one.
     if failures := done.failures_by_title(steps):
         raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
     return paths

@@ -9,15 +9,16 @@ from pathlib import Path
 import polars as pl
 
 from pipeline import progress
-from pipeline.benchmark import Benchmark, load_benchmark
-from pipeline.components import check
 from pipeline.config import Moment, parse_moment
+from pipeline.definition.benchmark import Benchmark, load_benchmark
+from pipeline.definition.components import check
+from pipeline.definition.plan import plan
+from pipeline.definition.scheduling import Scheduling, dates_between
 from pipeline.errors import SeqbenchError
 from pipeline.job import Job
-from pipeline.plan import plan
-from pipeline.run_results import RunResults
-from pipeline.runner import walk
-from pipeline.scheduling import Scheduling, dates_between
+from pipeline.running import out_folder
+from pipeline.running.run_results import RunResults
+from pipeline.running.runner import walk
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def backfill(
     datasets: Sequence[str] | None = None,
     protocols: Sequence[str] | None = None,
     models: Sequence[str] | None = None,
-    seeds: Sequence[int] | None = None,
+    seeds: int | Sequence[int] | None = None,
     force: bool = False,
     out: str | Path | None = None,
 ) -> Backfill:
@@ -78,16 +79,16 @@ def backfill(
     steps = plan(chosen)
     check(chosen)
     if out:
-        Path(out).mkdir(parents=True, exist_ok=True)
+        out_folder.create(out)
     done = Backfill(chosen, {})
     for number, date in enumerate(dates, 1):
         progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
-        job = Job(chosen, date, force, whole=not (datasets or protocols or models or seeds))
+        job = Job(
+            chosen, date, force, whole=seeds is None and not (datasets or protocols or models)
+        )
         run = done.runs[date] = RunResults(job, steps, walk(job, steps))
-        if out and run.results:
-            folder = Path(out, show_date(date).replace(":", ""))
-            folder.mkdir(exist_ok=True)
-            run.write(folder)
+        if out:
+            run.write(Path(out, show_date(date).replace(":", "")))
     if out:
         done.table.write_csv(Path(out, "results.csv"))
     return done

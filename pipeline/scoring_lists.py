@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.benchmark import Benchmark, load_benchmark
-from pipeline.components import check_metrics
 from pipeline.config import Config, Moment, parse_moment
-from pipeline.entries import ModelLabel
+from pipeline.definition.benchmark import Benchmark, load_benchmark
+from pipeline.definition.components import check_metrics
+from pipeline.definition.entries import ModelLabel
+from pipeline.definition.plan import Plan, place_of
 from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.evaluation.lists import Lists
 from pipeline.job import Job
-from pipeline.lists import Lists
-from pipeline.plan import Plan, place_of
 from pipeline.reading import Dialect
-from pipeline.run_results import RunResults
-from pipeline.runner import walk
+from pipeline.running import out_folder
+from pipeline.running.run_results import RunResults
+from pipeline.running.runner import walk
 
 _OUTPUTS = ("lists.parquet", "results.csv")
 
@@ -45,7 +46,7 @@ def score(
     if out:
         if path.resolve() in [Path(out, file).resolve() for file in _OUTPUTS]:
             raise SeqbenchError(f"--out would overwrite {path}; choose another folder")
-        Path(out).mkdir(parents=True, exist_ok=True)
+        out_folder.create(out)
     with job.store.scratch() as scratch:
         dialect = Dialect.parse({"encoding": encoding}, "score")
         given = Lists.read(path, dialect, scratch)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from pipeline import progress
-from pipeline.database import Database
 from pipeline.datasets._deliveries import deliveries
 from pipeline.datasets._tables import item_table
 from pipeline.errors import SeqbenchError
 from pipeline.reading.endings import require_whole
 from pipeline.reading.formats import read_table
 from pipeline.reading.table import ROW, Table, Wanted, shown, usual
+from pipeline.storage.database import Database
 
 if TYPE_CHECKING:
     from pipeline.datasets.files import Files, Items
@@ -26,7 +26,8 @@ def read_items(
     if not (items := source.items):
         return None
     like_events = source.columns.item if isinstance(source.columns.item, str) else "item"
-    wanted = {"item": usual("item", items.item, like_events, "id")}
+    advice = 'Name the right one with item = "..." in `items`'
+    wanted = {"item": usual("item", items.item, like_events, "id", advice=advice)}
     if items.title:
         wanted["title"] = Wanted((items.title,))
     wanted |= {f"attribute {column}": Wanted((column,), many=True) for column in items.attributes}

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -41,6 +43,12 @@ def test_gpus_keep_the_names_that_the_worker_was_given(monkeypatch):
         work(gpu=True, tasks=3)
 
 
+def test_a_worker_without_celery_names_the_tested_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "celery", None)
+    with pytest.raises(SeqbenchError, match=r"pip install --constraint constraints\.txt"):
+        work()
+
+
 def test_a_gpu_worker_without_a_gpu_does_not_start(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(SeqbenchError, match="sees no GPU"):
@@ -58,3 +66,14 @@ def test_tasks_share_the_cores_of_their_container(
     monkeypatch.setattr(hardware, "_CONTAINER_QUOTA", tmp_path / "cpu.max")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
     assert set(hardware.task_share(Settings(threads=threads), tasks, []).values()) == {expected}
+
+
+def test_the_libraries_keep_to_a_tasks_share():
+    code = (
+        "import numpy, polars, pyarrow, threadpoolctl\n"
+        "blas = [pool['num_threads'] for pool in threadpoolctl.threadpool_info()]\n"
+        "print(*{polars.thread_pool_size(), pyarrow.cpu_count(), *blas})"
+    )
+    inherited = os.environ | {"OMP_NUM_THREADS": "8", "OPENBLAS_NUM_THREADS": "8"}
+    share = inherited | hardware.task_share(Settings(threads=1), 1, [])
+    assert subprocess.check_output([sys.executable, "-c", code], env=share, text=True) == "1\n"
