@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pipeline.split import NO_GAP, Log, Task
 from pipeline.training.layers import rows
+from pipeline.training.negatives import Negatives
 
 # The loss hides at most this many earlier items a row, which bounds its memory.
 MAX_HIDDEN_IN_TRAINING = 2048
@@ -82,23 +83,8 @@ class Events:
         return rows(items, wanted.where(wanted < ends, self.nowhere))
 
     @cached_property
-    def _unseen_before(self) -> tuple[Tensor, Tensor]:
-        users, items = self.user_items
-        offsets = torch.searchsorted(users, steps(len(self.offsets), users))
-        unseen_before = items - (steps(len(items), items) - offsets[users])
-        return users * (self.task.items + 1) + unseen_before, offsets
-
-    def negatives(self, users: Tensor, count: int) -> Tensor:
-        """Items drawn uniformly from outside each user's events; padding if there is none.
-
-        Draws the r-th unseen item directly, so there is no rejection loop that might not end.
-        """
-        keys, offsets = self._unseen_before
-        first, last = rows(offsets, users[:, None]), rows(offsets[1:], users[:, None])
-        unseen = (self.task.items - (last - first)).clamp(min=1)
-        draws = torch.randint(2**31 - 1, (len(users), count), device=self.device) % unseen
-        wanted = users[:, None] * (self.task.items + 1) + draws
-        return draws + torch.searchsorted(keys, wanted, right=True) - first
+    def negatives(self) -> Negatives:
+        return Negatives(*self.user_items, len(self.offsets) - 1, self.task.items)
 
 
 @dataclass(frozen=True)

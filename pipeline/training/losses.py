@@ -57,28 +57,30 @@ def sampled_softmax(guess: Prediction, events: Events, settings: TrainingSetting
 
 def binary_cross_entropy(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
     """The mean over targets plus `negative_weight` times the mean over negatives."""
-    positive, negative, shares = _against_negatives(guess, events, settings)
-    negative_weights = shares * guess.weights.sum(-1, keepdim=True) * settings.negative_weight
-    return (softplus(-positive) * guess.weights).sum() + (
-        softplus(negative) * negative_weights
-    ).sum()
+    scores, shares = _against_negatives(guess, events, settings)
+    negative_weights = shares * (guess.weights.sum(-1, keepdim=True) * settings.negative_weight)
+    weights = torch.cat([guess.weights, negative_weights], -1)
+    signs = scores.new_ones(scores.shape[-1])
+    signs[: guess.targets.shape[-1]].neg_()
+    return (softplus(scores * signs) * weights).sum()
 
 
 def pairwise(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
-    positive, negative, shares = _against_negatives(guess, events, settings)
+    scores, shares = _against_negatives(guess, events, settings)
+    positive, negative = scores.split([guess.targets.shape[-1], shares.shape[-1]], -1)
     margins = negative[:, :, None] - positive[..., None]
     return (softplus(margins) * shares[:, :, None] * guess.weights[..., None]).sum()
 
 
 def _against_negatives(
     guess: Prediction, events: Events, settings: TrainingSettings
-) -> tuple[Tensor, Tensor, Tensor]:
-    batch, steps, targets = guess.targets.shape
+) -> tuple[Tensor, Tensor]:
+    """The targets' scores, then those of new negatives; and each negative's share of its row."""
+    batch, steps, _ = guess.targets.shape
     count = _negative_count(settings)
     negatives = events.negatives(guess.users, steps * count).view(batch, steps, count)
     scores = guess.scores(torch.cat([guess.targets, negatives], -1))
-    positive, negative = scores.split([targets, count], -1)
-    return positive, negative, (negatives < events.task.items) / count
+    return scores, (negatives < events.task.items) / count
 
 
 def _negative_count(settings: TrainingSettings) -> int:

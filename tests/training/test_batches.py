@@ -45,6 +45,14 @@ def test_negatives_are_exactly_the_items_that_a_user_lacks(log):
         assert set(negatives) == (set(range(8)) - set(items) or {8})
 
 
+@pytest.mark.parametrize("events_a_user", [8, 31, 32, 100])
+def test_negatives_are_exact_in_a_log_of_many_blocks(events_a_user):
+    torch.manual_seed(0)
+    log = [torch.randperm(110)[:events_a_user].tolist() for _ in range(12)]
+    drawn = events_of(log, 110).negatives(torch.arange(len(log)), 3000)
+    assert [set(row) for row in drawn.tolist()] == [set(range(110)) - set(one) for one in log]
+
+
 def test_negatives_are_uniform():
     torch.manual_seed(0)
     drawn = events_of([[0, 2, 3]], 7).negatives(torch.tensor([0]), 40_000)
