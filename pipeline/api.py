@@ -68,14 +68,12 @@ def split(
     out_folder.create(out)
     done, paths = walk(job, steps), []
     for step_id in steps.ids("split"):
-        dataset, protocol = steps[step_id].place
-        path = Path(out, dataset, f"{protocol}.parquet")
         if step_id in done.refs:
+            dataset, protocol = steps[step_id].place
+            path = Path(out, dataset, f"{protocol}.parquet")
             out_folder.create(path.parent)
             SplitFiles(job.store, job.store.get(done.refs[step_id])).scan().sink_parquet(path)
             paths.append(path)
-        elif path.is_file():
-            path.unlink()  # An earlier export could pass for this one.
     if failures := done.failures_by_title(steps):
         raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
     return paths

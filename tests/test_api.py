@@ -23,20 +23,17 @@ def test_a_run_without_results_has_empty_lists_with_the_usual_columns(tmp_path):
     assert lists.schema == scored(path).lists().collect_schema()
 
 
-def test_a_run_without_results_leaves_no_earlier_figures_in_its_folder(tmp_path, mlflow_client):
+def test_only_a_run_with_results_replaces_an_earlier_runs_files(tmp_path, mlflow_client, capsys):
     path, out = with_genres(tmp_path), tmp_path / "out"
-    assert not api.run(path, out=out).failures
-    (out / "notes.csv").touch()
+    out.mkdir()
+    earlier, own = out / "audit.gone.caser.json", out / "notes.csv"
+    earlier.touch()
+    own.touch()
     assert api.run(path, as_of=BEFORE_ALL, out=out).failures
-    assert [file.name for file in out.iterdir()] == ["notes.csv"]
-
-
-def test_a_failed_split_leaves_no_earlier_export(tmp_path):
-    path = write_benchmark(tmp_path)
-    (export,) = api.split(path, tmp_path / "out")
-    with pytest.raises(SeqbenchError, match="no events before"):
-        api.split(path, tmp_path / "out", as_of=BEFORE_ALL)
-    assert not export.exists()
+    assert set(out.iterdir()) == {earlier, own}
+    assert "Nothing was written" in capsys.readouterr().err
+    assert not api.run(path, out=out).failures
+    assert own.exists() and not earlier.exists()
 
 
 @pytest.mark.parametrize("call", [api.run, api.split])

@@ -22,8 +22,5 @@ def create(out: str | Path) -> None:
         raise SeqbenchError(f"--out takes a folder, and {out} is a file or lies in one") from None
 
 
-def clear(folder: Path) -> None:
-    """Removes an earlier run's files, which could pass for this one's, and no others."""
-    for pattern in _RUN_FILES:
-        for path in folder.glob(pattern):
-            path.unlink()
+def run_files(folder: Path) -> list[Path]:
+    return [path for pattern in _RUN_FILES for path in folder.glob(pattern)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline import progress
 from pipeline.comparison.leaderboard import Board
 from pipeline.comparison.tables import COLUMNS
 from pipeline.definition.plan import Plan
@@ -73,9 +74,12 @@ class RunResults:
         )
 
     def write(self, folder: Path) -> None:
-        out_folder.clear(folder)
+        if not self.outputs("summarise") and out_folder.run_files(folder):
+            progress.say(f"Nothing was written to {folder}: its files are an earlier run's.", "red")
         for summary in self.outputs("summarise"):
             out_folder.create(folder)
+            for earlier in out_folder.run_files(folder):
+                earlier.unlink()  # One that this run does not replace could pass for its own.
             for name in summary.files:
                 shutil.copyfile(self.job.store.path(summary, name), folder / name)
             self.lists().sink_parquet(folder / "lists.parquet")
