@@ -15,6 +15,8 @@ from pipeline.models import Between, History, Table, Task, TrainingSettings, Win
 from pipeline.training.events import steps
 from pipeline.training.layers import Dropout, rows
 
+_WINDOWS_AT_ONCE = 1024  # On a CPU, so that their patches stay in cache.
+
 
 class CosrecSettings(TrainingSettings):
     dim: PositiveInt = 50
@@ -76,7 +78,9 @@ class Cosrec(WindowModel):
     def encode(self, history: History) -> Tensor:
         # A 1 x 1 filter on a pair is a sum of one term for each of its items.
         first, second = self.pair(self.items(history.last(self.settings.window))).chunk(2, -1)
-        features = self.stages(first[:, :, None] + second[:, None]).mean((1, 2))
+        size = len(first) if first.is_cuda else _WINDOWS_AT_ONCE
+        halves = zip(first[:, :, None].split(size), second[:, None].split(size), strict=True)
+        features = torch.cat([self.stages(one + other).mean((1, 2)) for one, other in halves])
         return torch.cat([self.dense(self.dropout(features)).tanh(), self.users(history.users)], 1)
 
     def output(self) -> tuple[Tensor, Tensor]:

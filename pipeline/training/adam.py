@@ -1,7 +1,6 @@
 """Adam, straight through torch's fused kernel.
 
-torch.optim calls the same kernel, but first imports the compiler, which takes a second, and adds
-bookkeeping that is a tenth of a small model's step.
+torch.optim calls the same kernel, but its bookkeeping costs as much again for a small model.
 """
 
 from collections.abc import Iterable
@@ -22,6 +21,7 @@ class Adam:
         self._steps = torch.zeros_like(self.rate)
         decoupled = settings.decay == "decoupled"
         self._kernel = torch._fused_adamw_ if decoupled else torch._fused_adam_
+        self._buffers: dict[int, Tensor] = {}
         self._by_decay: dict[float, list[int]] = {}
         for index, weight in enumerate(self._weights):
             # Decoupled decay would pull gains and biases towards zero for no gain.
@@ -36,7 +36,7 @@ class Adam:
             if gradients:
                 self._kernel(
                     [self._weights[index].data for index in gradients],
-                    list(gradients.values()),
+                    [self._dense(index, gradient) for index, gradient in gradients.items()],
                     [self._means[index] for index in gradients],
                     [self._squares[index] for index in gradients],
                     [],
@@ -51,6 +51,13 @@ class Adam:
                 )
         for weight in self._weights:
             weight.grad = None
+
+    def _dense(self, index: int, gradient: Tensor) -> Tensor:
+        if not gradient.is_sparse:
+            return gradient
+        if index not in self._buffers:
+            self._buffers[index] = torch.empty_like(self._means[index])
+        return self._buffers[index].zero_().add_(gradient)
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors: copying into them restores a checkpoint."""

@@ -1,8 +1,6 @@
 """Chooses the device and precision, and refuses a model that would not fit."""
 
-import ctypes
 import os
-import platform
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,6 @@ from pipeline.training.model import Model, TrainedModel
 
 # Weights, gradients, two Adam moments, the running average and the best so far.
 _COPIES_IN_TRAINING = 6
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From malloc.h.
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -31,14 +28,6 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
-
-
-def reuse_freed_memory() -> None:
-    """By default glibc hands large blocks back at once, and each step then faults them in anew."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 
 def memory_bytes(device: torch.device) -> int:

@@ -5,11 +5,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pipeline.training.heap import LARGEST_REUSED_BYTES
 from pipeline.training.precision import as_given, product_dtype
 
 
 def rows(table: Tensor, index: Tensor) -> Tensor:
     """table[index], through the op whose backward pass is fastest on both CPU and GPU."""
+    large = table.nbytes >= LARGEST_REUSED_BYTES and table.is_cpu
+    if large and isinstance(table, nn.Parameter) and table.dim() == 2:
+        return nn.functional.embedding(index, table, sparse=True)  # Adam makes it dense, once.
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
 
 
@@ -37,25 +41,22 @@ def with_bias(weight: Tensor, bias: Tensor | None) -> Tensor:
 def row_products(vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
     """Each vector (... x dim) times each of its own rows of the table (... x any), in float32."""
     with as_given(table):
-        flat = _RowProducts.apply(vectors.flatten(0, -2).float(), table, index.flatten(0, -2))  # type: ignore[no-untyped-call]
-    return flat.view_as(index)
+        own_rows = rows(table, index.flatten(0, -2))
+        return _RowProducts.apply(vectors.flatten(0, -2).float(), own_rows).view_as(index)  # type: ignore[no-untyped-call]
 
 
 class _RowProducts(torch.autograd.Function):
-    """Autograd would make four tensors of the gathered rows' size, where two will do."""
+    """Autograd would make three more tensors of the rows' size, where one will do."""
 
     @staticmethod
-    def forward(ctx: Any, vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
-        gathered = rows(table, index)
-        ctx.save_for_backward(vectors, table, index, gathered)
-        return torch.bmm(vectors[:, None], gathered.mT)[:, 0]
+    def forward(ctx: Any, vectors: Tensor, own_rows: Tensor) -> Tensor:
+        ctx.save_for_backward(vectors, own_rows)
+        return torch.bmm(vectors[:, None], own_rows.mT)[:, 0]
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        vectors, table, index, gathered = ctx.saved_tensors
-        vector_grad = torch.bmm(grad[:, None], gathered)[:, 0]
-        pulls = (grad[..., None] * vectors[:, None]).flatten(0, 1)
-        return vector_grad, torch.zeros_like(table).index_add_(0, index.flatten(), pulls), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+        vectors, own_rows = ctx.saved_tensors
+        return torch.bmm(grad[:, None], own_rows)[:, 0], grad[..., None] * vectors[:, None]
 
 
 class Table(nn.Module):

@@ -10,7 +10,7 @@ from torch.nn.functional import softplus
 from pipeline.training.events import Events
 from pipeline.training.layers import row_products, rows
 from pipeline.training.settings import LossName, TrainingSettings
-from pipeline.training.softmax import Seen, softmax_loss
+from pipeline.training.softmax import BLOCK_SIZE, Seen, softmax_loss
 
 DEFAULT_NEGATIVES = {"sampled-softmax": 1024, "bce": 3, "bpr": 3}
 
@@ -48,10 +48,16 @@ def sampled_softmax(guess: Prediction, events: Events, settings: TrainingSetting
     shift = -(frequencies * len(popular) + (count - len(popular)) / items).log()
     if guess.bias is not None:
         shift = shift + rows(guess.bias, drawn)
-    rivals = (guess.vectors @ rows(guess.table, drawn).T + shift).float()
-    # A draw of the target itself is no rival: the target's own term is exact.
-    is_target = guess.targets[..., None] == drawn
-    rivalry = rivals[:, :, None].masked_fill(is_target, -1e4).logsumexp(-1)
+    rivals = rows(guess.table, drawn).T
+
+    def log_sum(vectors: Tensor, targets: Tensor) -> Tensor:
+        logits = (vectors @ rivals).float() + shift
+        # A draw of the target itself is no rival: the target's own term is exact.
+        return logits[:, None].masked_fill(targets[..., None] == drawn, -1e4).logsumexp(-1)
+
+    at_once = max(1, BLOCK_SIZE[events.device.type] // (count * guess.targets.shape[2]))
+    blocks = (part.flatten(0, 1).split(at_once) for part in (guess.vectors, guess.targets))
+    rivalry = torch.cat(list(map(log_sum, *blocks))).view_as(guess.targets)
     return (softplus(rivalry - guess.scores(guess.targets)) * guess.weights).sum()
 
 

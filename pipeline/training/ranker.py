@@ -7,14 +7,15 @@ from torch import Tensor
 from pipeline.errors import SeqbenchError
 from pipeline.ranking import NO_ITEM, Ranking
 from pipeline.split import Array, Queries
-from pipeline.training.device import reuse_freed_memory
 from pipeline.training.events import Events, History
+from pipeline.training.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
 from pipeline.training.model import ListModel, Model
 from pipeline.training.order import Order
 
 # Scores a batch. On a CPU the passes over them should stay in cache.
 _SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**26}
-_LEAST_BATCH = 32
+# Each batch reads the whole item table, so it should not be too small either.
+_LEAST_BATCH, _AMPLE_BATCH = 8, 32
 
 
 @torch.no_grad()
@@ -31,7 +32,7 @@ def rank(
     reuse_freed_memory()
     items = events.task.items
     decodes = isinstance(model, ListModel) and not by_score
-    size = batch_size or max(_SCORES_AT_ONCE[events.device.type] // items, _LEAST_BATCH)
+    size = batch_size or _batch_size(items, events.device)
     width = min(depth, items)
     lists = np.full((len(queries), depth), NO_ITEM, np.int32)
     scores = np.full((len(queries), depth), -np.inf, np.float32)
@@ -68,6 +69,11 @@ def rank(
             continue
         first = last
     return Ranking.of_lists(lists, queries) if decodes else Ranking(lists, ranks, scores)
+
+
+def _batch_size(items: int, device: torch.device) -> int:
+    reusable = LARGEST_REUSED_BYTES // (4 * items) - 1
+    return max(_SCORES_AT_ONCE[device.type] // items, min(reusable, _AMPLE_BATCH), _LEAST_BATCH)
 
 
 def _decode(

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.training.adam import Adam
-from pipeline.training.device import has_bfloat16, reuse_freed_memory
+from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
+from pipeline.training.heap import reuse_freed_memory
 from pipeline.training.model import TrainedModel
 
 Tensors = dict[str, Tensor]

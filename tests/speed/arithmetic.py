@@ -6,7 +6,7 @@ import time
 import torch
 from torch.utils import flop_counter
 
-from pipeline.training.device import reuse_freed_memory
+from pipeline.training.heap import reuse_freed_memory
 from pipeline.training.layers import scoring_product
 
 _SIDE, _PRODUCTS = 1536, 12

@@ -1,9 +1,11 @@
 import pytest
 import torch
 
+from pipeline.models.sasrec import Sasrec
+from pipeline.training import layers
 from pipeline.training.adam import Adam
 from pipeline.training.settings import TrainingSettings
-from tests.splits import DEVICE
+from tests.splits import DEVICE, fit, leave_one_out, planted
 
 
 @pytest.mark.parametrize(("decay", "vector_decay"), [("l2", 0.3), ("decoupled", 0.0)])
@@ -22,3 +24,14 @@ def test_steps_equal_torchs_plain_adam(decay, vector_decay):
             (matrix @ vector).sin().sum().backward()
             optimizer.step()
     torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("loss", ["softmax", "sampled-softmax", "bce"])
+def test_a_large_tables_sparse_gradients_train_like_dense_ones(monkeypatch, loss):
+    def losses():
+        fitted = fit(Sasrec, leave_one_out(planted(), 60), loss=loss, epochs=2, precision="float32")
+        return [epoch.loss for epoch in fitted.progress.curve]
+
+    dense = losses()
+    monkeypatch.setattr(layers, "LARGEST_REUSED_BYTES", 0)
+    assert losses() == pytest.approx(dense, rel=1e-4)

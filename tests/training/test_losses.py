@@ -81,6 +81,18 @@ def test_the_sampled_softmax_nears_the_full_one_however_skewed_the_draws():
     assert sampled.item() == pytest.approx(full.item(), rel=0.02)
 
 
+def test_the_sampled_softmax_is_the_same_in_blocks(monkeypatch):
+    torch.manual_seed(0)
+    targets, weights = torch.randint(9, (5, 4, 2)), torch.rand(5, 4, 2)
+    guess = Prediction(torch.randn(5, 4, 3), torch.randn(10, 3), None, None, targets, weights)
+    events, values = events_of([[0, 1, 2, 2]], 9), []
+    for block_size in (10**6, 36):
+        monkeypatch.setitem(softmax.BLOCK_SIZE, "cpu", block_size)
+        torch.manual_seed(0)
+        values.append(LOSSES["sampled-softmax"](guess, events, TrainingSettings(negatives=6)))
+    torch.testing.assert_close(*values)
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 def test_every_loss_trains_a_model(loss):
     split = leave_one_out(planted(), 60)
