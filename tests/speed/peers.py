@@ -17,7 +17,7 @@ def run(report, options):
     race.authors()
     loads = race.epochs()
     if loads:
-        race.loading(min(loads, key=lambda done: done.result["load_seconds"]))
+        race.loading(loads)
     if options.train_peers:
         race.quality()
 
@@ -92,14 +92,17 @@ class Race:
                 loads.append(theirs)
         return loads
 
-    def loading(self, recbole):
+    def loading(self, loads):
         add = self.report.table(
             "Load, filter and split",
             ["Tool", "Seconds", "Peak MB", "Times faster", "Goal"],
-            "From a text file to what a model trains on, after imports. RecBole's is the fastest "
-            "of its loads above, at lengths 5 and 9, and its peak includes training.",
+            "From a text file to what a model trains on, after imports. Each is the fastest of "
+            f"{len(loads)} loads; RecBole's are those above, and its peak includes training.",
         )
-        ours = call("splitting.time_split", self.home / "new", benchmark=self.benchmark, load=True)
+        homes = (self.home / f"new-{number}" for number in range(len(loads)))
+        runs = (call("splitting.time_split", h, benchmark=self.benchmark, load=True) for h in homes)
+        ours = min(runs, key=lambda done: done.result["seconds"])
+        recbole = min(loads, key=lambda done: done.result["load_seconds"])
         seconds = recbole.result["load_seconds"]
         ratio = seconds / ours.result["seconds"]
         add("seqbench", ours.result["seconds"], ours.peak_mb)

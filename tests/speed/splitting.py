@@ -4,6 +4,7 @@ import time
 
 import duckdb  # noqa: F401  Loaded before the clock starts, as a peer's libraries are.
 import polars as pl
+import pyarrow.parquet  # noqa: F401  Likewise.
 
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
