@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.audits import audit
 from pipeline.backfilling import backfill
 from pipeline.config import Moment, parse_moment
-from pipeline.definition.benchmark import load_benchmark
+from pipeline.definition.benchmark import load_benchmark, narrows_nothing
 from pipeline.definition.components import check
 from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
@@ -34,7 +34,7 @@ def run(
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    whole = seeds is None and not (datasets or protocols or models)
+    whole = narrows_nothing(datasets, protocols, models, seeds)
     job = Job(chosen, parse_moment(as_of), force, whole=whole)
     steps = plan(chosen)
     check(chosen)

@@ -10,7 +10,7 @@ import polars as pl
 
 from pipeline import progress
 from pipeline.config import Moment, parse_moment
-from pipeline.definition.benchmark import Benchmark, load_benchmark
+from pipeline.definition.benchmark import Benchmark, load_benchmark, narrows_nothing
 from pipeline.definition.components import check
 from pipeline.definition.plan import plan
 from pipeline.definition.scheduling import Scheduling, dates_between
@@ -83,9 +83,7 @@ def backfill(
     done = Backfill(chosen, {})
     for number, date in enumerate(dates, 1):
         progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
-        job = Job(
-            chosen, date, force, whole=seeds is None and not (datasets or protocols or models)
-        )
+        job = Job(chosen, date, force, whole=narrows_nothing(datasets, protocols, models, seeds))
         run = done.runs[date] = RunResults(job, steps, walk(job, steps))
         if out:
             run.write(Path(out, show_date(date).replace(":", "")))

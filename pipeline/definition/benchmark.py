@@ -135,6 +135,16 @@ class Benchmark(BenchmarkFile):
         return narrowed
 
 
+def narrows_nothing(
+    datasets: Sequence[str] | None,
+    protocols: Sequence[str] | None,
+    models: Sequence[str] | None,
+    seeds: int | Sequence[int] | None,
+) -> bool:
+    """Whether `Benchmark.narrowed` with these choices gives a run of the whole file."""
+    return seeds is None and not (datasets or protocols or models)
+
+
 def benchmark_files() -> dict[str, Path]:
     """The built-in benchmarks and those in SEQBENCH_BENCHMARKS, which win on a clash."""
     folders = filter(None, [BUILT_IN, read_settings().benchmarks])

@@ -59,9 +59,8 @@ class Order:
         bars = just_below.where(steps(self._runs.shape[1], items) < own_run, scores)
         above = (self._runs > bars[..., None]).view(torch.uint8).sum(2, dtype=torch.int16).sum(1)
         neighbours = self._items_of(own_run[:, 0])
-        return above + ((self._scores.gather(1, neighbours) == scores) & (neighbours < items)).sum(
-            1
-        )
+        earlier_ties = (self._scores.gather(1, neighbours) == scores) & (neighbours < items)
+        return above + earlier_ties.sum(1)
 
     def _search_ahead(self, target_keys: Tensor, owners: Tensor, counts: Tensor) -> Tensor:
         keys = _keys(self._scores)
