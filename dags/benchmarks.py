@@ -17,21 +17,21 @@ from airflow.sdk import (
 )
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
-from pipeline import garbage, progress
-from pipeline.code import keys
+from pipeline import progress
 from pipeline.definition import components
 from pipeline.definition.benchmark import BUILT_IN, Benchmark
 from pipeline.definition.plan import Plan, Step, slug
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
-from pipeline.job import Job
-from pipeline.orchestration import hardware, one_off, tasks
+from pipeline.orchestration import hardware, tasks
 from pipeline.orchestration.catalogue import read_catalogue
-from pipeline.running import runner
 from pipeline.settings import read_settings
+from pipeline.steps import dag_runner, garbage, runner
+from pipeline.steps.job import Job
+from pipeline.store import keys
 
 CHECK = "check_settings"
 FAILURE = "failure"
-request = one_off.read_request()
+request = dag_runner.read_request()
 settings = read_settings()
 
 
@@ -173,7 +173,7 @@ def add_tasks(benchmark: Benchmark, steps: Plan) -> None:
 
 
 @garbage.as_whole_process()
-def run_once(dag: DAG, steps: Plan, request: one_off.Request) -> runner.Walk:
+def run_once(dag: DAG, steps: Plan, request: dag_runner.Request) -> runner.Walk:
     from airflow.utils.db import initdb
 
     initdb()
@@ -198,4 +198,4 @@ planned = read_catalogue(get_parsing_context().dag_id).planned
 dags = [build_dag(benchmark, steps) for benchmark, steps in planned]
 
 if __name__ == "__main__" and request:
-    one_off.write_walk(run_once(dags[0], planned[0][1], request))
+    dag_runner.write_walk(run_once(dags[0], planned[0][1], request))

@@ -15,10 +15,10 @@ from pipeline import progress
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.plan import slug
 from pipeline.errors import SeqbenchError, UnavailableError
-from pipeline.job import Job
 from pipeline.orchestration.catalogue import read_catalogue
 from pipeline.orchestration.new_data import dates_to_rerun, is_watched
 from pipeline.settings import read_settings
+from pipeline.steps.job import Job
 
 
 class FindDates(BaseOperator):

@@ -22,7 +22,7 @@ def home(request, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def _empty_mlflow_database(tmp_path_factory):
-    from pipeline.tracking.connection import create_database
+    from pipeline.publishing.tracking.connection import create_database
 
     folder = tmp_path_factory.mktemp("mlflow")
     create_database(folder / "mlflow.db", folder / "artifacts")
@@ -32,8 +32,8 @@ def _empty_mlflow_database(tmp_path_factory):
 @pytest.fixture
 def mlflow_client(home, _empty_mlflow_database):
     """A client for the default tracking store, which is copied: creating one takes seconds."""
+    from pipeline.publishing.tracking.connection import connect
     from pipeline.settings import read_settings
-    from pipeline.tracking.connection import connect
 
     home.mkdir(exist_ok=True)
     (home / "mlflow.db").write_bytes(_empty_mlflow_database.read_bytes())

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from pipeline.fitting.selection import selection
-from pipeline.metrics import load_metric
-from pipeline.split import Log, Queries, Split, Task, offsets_of
+from pipeline.data.split import Log, Queries, Split, Task, offsets_of
+from pipeline.definition.metric_loading import load_metric
+from pipeline.evaluation.selection import selection
 from pipeline.training.events import Events
 from pipeline.training.loop import Fit, Observer
 

@@ -2,13 +2,13 @@
 
 import pytest
 
+from pipeline.api.results import RunResults
 from pipeline.config import parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
-from pipeline.job import Job
-from pipeline.report import charts
-from pipeline.running.run_results import RunResults
-from pipeline.running.runner import walk
+from pipeline.publishing.report import charts
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
 from tests.examples import write_benchmark
 
 LAST_EVENT = 'name = "leave-one-out"'

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from pipeline import garbage
 from pipeline.errors import SeqbenchError, UnavailableError
+from pipeline.steps import garbage
 
 app = typer.Typer(
     help="Benchmark sequential recommenders.",

@@ -7,12 +7,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from pipeline.api.results import RunResults
 from pipeline.cli._failures import exit_if_any
-from pipeline.comparison import tables
-from pipeline.comparison.leaderboard import Board
-from pipeline.comparison.tables import Column
-from pipeline.running.run_results import RunResults
-from pipeline.tracking.links import server_command
+from pipeline.evaluation.leaderboard import Board
+from pipeline.publishing import tables
+from pipeline.publishing.tables import Column
+from pipeline.publishing.tracking.links import server_command
 
 _NARROWEST, _WIDEST = 80, 100
 _GAP = 2

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from pipeline.cli._options import AsOf, BenchmarkName, Datasets, Protocols, names
 
 if TYPE_CHECKING:
-    from pipeline.audits import Audit
+    from pipeline.api.audits import Audit
 
 _BAR_WIDTH = 30
 
@@ -17,7 +17,7 @@ def command(
     as_of: AsOf = None,
 ) -> None:
     """Describe a benchmark's data and splits, without training."""
-    from pipeline.audits import audit
+    from pipeline.api.audits import audit
     from pipeline.cli._failures import exit_if_any
 
     found = audit(benchmark, datasets=names(datasets), protocols=names(protocols), as_of=as_of)

@@ -18,7 +18,7 @@ from pipeline.cli._options import (
 from pipeline.errors import SeqbenchError
 
 if TYPE_CHECKING:
-    from pipeline.backfilling import Backfill
+    from pipeline.api.backfills import Backfill
 
 
 def command(
@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Run a benchmark as of each past date of its schedule, with no server."""
     from pipeline import progress
-    from pipeline.backfilling import backfill
+    from pipeline.api.backfills import backfill
     from pipeline.cli._failures import exit_if_any
 
     done = backfill(

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from pipeline.code import plugins
+from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
 
 

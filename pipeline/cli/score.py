@@ -24,8 +24,8 @@ def command(
     out: Out = None,
 ) -> None:
     """Score another tool's lists for an exported split, on the benchmark's leaderboard."""
+    from pipeline.api.lists import score
     from pipeline.cli._printing import finish
-    from pipeline.scoring_lists import score
 
     finish(
         score(

@@ -8,12 +8,12 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from pipeline import progress
-from pipeline.code import keys
+from pipeline.data.reading import Dialect
+from pipeline.data.reading.endings import require_whole
+from pipeline.data.reading.finding import Found
+from pipeline.data.reading.text import CutOffError
 from pipeline.errors import UnavailableError
-from pipeline.reading import Dialect
-from pipeline.reading.endings import require_whole
-from pipeline.reading.finding import Found
-from pipeline.reading.text import CutOffError
+from pipeline.store import keys
 
 # A cut file that changed this recently is taken to be still arriving, so the step is retried.
 ARRIVING_SECONDS = 600

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from pipeline import progress
+from pipeline.data.database import Database
+from pipeline.data.reading.endings import require_whole
+from pipeline.data.reading.formats import read_table
+from pipeline.data.reading.table import ROW, FileTable, shown, usual
+from pipeline.data.reading.text import plain_copy
+from pipeline.data.reading.times import with_nanoseconds
 from pipeline.datasets._deliveries import Delivery, deliveries
 from pipeline.datasets._lines import read_pairs, read_sequences
 from pipeline.datasets._own_filter import filtered, report_filter, wanted_by
 from pipeline.errors import NotEnoughDataError, SeqbenchError
-from pipeline.reading.endings import require_whole
-from pipeline.reading.formats import read_table
-from pipeline.reading.table import ROW, Table, shown, usual
-from pipeline.reading.text import plain_copy
-from pipeline.reading.times import with_nanoseconds
-from pipeline.storage.database import Database
 
 if TYPE_CHECKING:
     from pipeline.datasets.files import Files
@@ -55,7 +55,7 @@ class EventReader:
             "user", "item", time=pl.col("nanoseconds").cast(pl.Datetime("ns", "UTC"))
         )
 
-    def _open(self, delivery: Delivery, path: Path) -> Table | None:
+    def _open(self, delivery: Delivery, path: Path) -> FileTable | None:
         source = self.source
         require_whole(path, delivery.name, source, delivery.delivered)
         if read := _LINE_READERS.get(source.format_of(delivery.name)):
@@ -63,7 +63,7 @@ class EventReader:
                 plain_copy(path, delivery.name, source.encoding, self.scratch), delivery.name
             )
             titles = {"user": "user", "item": "item"}
-            return Table(
+            return FileTable(
                 delivery.name, rows.with_row_index(ROW), titles, lambda n: f"event {n + 1}"
             )
         wanted = {
@@ -74,7 +74,7 @@ class EventReader:
         wanted |= wanted_by(source.where, headed=not isinstance(source.columns.user, int))
         return read_table(self.db, path, delivery.name, source, wanted, self.scratch)
 
-    def _events(self, table: Table) -> pl.LazyFrame:
+    def _events(self, table: FileTable) -> pl.LazyFrame:
         source = self.source
         table = filtered(table, source.where)
         table = table.with_ids("user", "item")
@@ -101,7 +101,7 @@ class EventReader:
         events = pl.scan_parquet(joined, glob=False, row_index_name="place")
         return events.filter(~pl.col("place").is_in(shared.implode()))
 
-    def _inspect_ids(self, events: pl.LazyFrame, role: str, tables: list[Table]) -> None:
+    def _inspect_ids(self, events: pl.LazyFrame, role: str, tables: list[FileTable]) -> None:
         ids = _doubtful_ids(events, role)
         bare = ids.str.strip_chars()
         twins = ids.filter(bare.is_duplicated() & (bare != ids))

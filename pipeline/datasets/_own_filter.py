@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from pipeline import progress
+from pipeline.data.reading.table import FileTable, Wanted, shown
 from pipeline.errors import NotEnoughDataError
-from pipeline.reading.table import Table, Wanted, shown
 
 Rules = Mapping[str, Any]  # By column: a value, several, or a range.
 _SHOWN_VALUES = 8
@@ -21,7 +21,7 @@ def wanted_by(rules: Rules, headed: bool) -> dict[str, Wanted]:
     }
 
 
-def filtered(table: Table, rules: Rules) -> Table:
+def filtered(table: FileTable, rules: Rules) -> FileTable:
     """Rules on values come first, so that a range need not make sense for the other rows."""
     for title, rule in sorted(rules.items(), key=lambda pair: _is_range(pair[1])):
         if _is_range(rule):
@@ -32,7 +32,7 @@ def filtered(table: Table, rules: Rules) -> Table:
     return table
 
 
-def report_filter(tables: list[Table], rules: Rules) -> None:
+def report_filter(tables: list[FileTable], rules: Rules) -> None:
     """Shows the commonest values that are left out, where a misspelt one would stand out."""
     if not rules:
         return

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from pipeline import progress
+from pipeline.data.database import Database
+from pipeline.data.reading.endings import require_whole
+from pipeline.data.reading.formats import read_table
+from pipeline.data.reading.table import ROW, FileTable, Wanted, shown, usual
 from pipeline.datasets._deliveries import deliveries
 from pipeline.datasets._tables import item_table
 from pipeline.errors import SeqbenchError
-from pipeline.reading.endings import require_whole
-from pipeline.reading.formats import read_table
-from pipeline.reading.table import ROW, Table, Wanted, shown, usual
-from pipeline.storage.database import Database
 
 if TYPE_CHECKING:
     from pipeline.datasets.files import Files, Items
@@ -48,7 +48,7 @@ def read_items(
     return described.select("item", "title", "attributes")
 
 
-def _describe(table: Table, items: "Items", strip_ids: bool) -> pl.DataFrame:
+def _describe(table: FileTable, items: "Items", strip_ids: bool) -> pl.DataFrame:
     def attributes(column: str | int) -> pl.Expr:
         values = _values(table, f"attribute {column}", items).list.eval(
             pl.element().str.strip_chars().filter(pl.element().str.strip_chars() != "")
@@ -70,7 +70,7 @@ def _describe(table: Table, items: "Items", strip_ids: bool) -> pl.DataFrame:
         raise SeqbenchError(f"{table.name}: an attribute must be text or a list of text") from None
 
 
-def _values(table: Table, role: str, items: "Items") -> pl.Expr:
+def _values(table: FileTable, role: str, items: "Items") -> pl.Expr:
     if table.type_of(role).is_nested():
         return pl.col(role).cast(_LIST)
     text, split_on = pl.col(role).cast(pl.String), items.split_on

@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import ClassVar
 
 from pipeline import progress
-from pipeline.datasets import Dataset, Tables, _downloads
+from pipeline.data.dataset import Dataset, Tables
+from pipeline.datasets import _downloads
 from pipeline.datasets._downloads import Download
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.settings import Settings

@@ -17,7 +17,7 @@ def read_events(statement: str, path: Path, scratch: Path, **parameters: Any) ->
     import duckdb
     import polars as pl
 
-    from pipeline.storage.database import database, literal
+    from pipeline.data.database import database, literal
 
     try:
         with database(scratch) as db:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from pipeline.datasets import Tables
+from pipeline.data.dataset import Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._lines import read_sequences
 from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source

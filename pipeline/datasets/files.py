@@ -7,11 +7,11 @@ from pydantic import BeforeValidator, Field, StrictBool, StrictInt, StrictStr, m
 
 from pipeline import progress
 from pipeline.config import Config
-from pipeline.datasets import Dataset, Tables
+from pipeline.data.dataset import Dataset, Tables
+from pipeline.data.reading import Column, Dialect, TimeFormat, TimeZone, suffix_of
+from pipeline.data.reading.finding import Found, find
 from pipeline.datasets._deliveries import gather
 from pipeline.errors import NotEnoughDataError, SeqbenchError
-from pipeline.reading import Column, Dialect, TimeFormat, TimeZone, suffix_of
-from pipeline.reading.finding import Found, find
 from pipeline.settings import Settings
 
 Text = Annotated[str, Field(min_length=1)]
@@ -101,9 +101,9 @@ class Files(Dataset, Dialect):
         return files
 
     def read(self, files: dict[str, Path], scratch: Path) -> Tables:
+        from pipeline.data.database import database
         from pipeline.datasets._own_events import EventReader
         from pipeline.datasets._own_items import read_items
-        from pipeline.storage.database import database
 
         with database(scratch) as db:
             events = EventReader(db, self, scratch).read(files)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from pipeline.datasets import Repeats, Tables
+from pipeline.data.dataset import Repeats, Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import check_count, first_categories, read_events, require_header

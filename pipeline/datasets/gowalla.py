@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from pipeline.datasets import Repeats, Tables
+from pipeline.data.dataset import Repeats, Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import check_count, read_events

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
-from pipeline.datasets import Tables
+from pipeline.data.dataset import Tables
 from pipeline.datasets._downloads import Download
 from pipeline.datasets._lines import read_pairs
 from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.datasets import Tables
+from pipeline.data.dataset import Tables
 from pipeline.datasets._downloads import Download, Wheel
 from pipeline.datasets._movielens import TERMS, read_ratings, read_rows
 from pipeline.datasets._sources import PublicDataset, RawFiles, Source

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from pipeline.datasets import Repeats, Tables
+from pipeline.data.dataset import Repeats, Tables
 from pipeline.datasets._downloads import BehindLogin
 from pipeline.datasets._sources import PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import first_categories, read_events, require_header

@@ -11,17 +11,16 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
-from pipeline.code import plugins
-from pipeline.code.imports import PACKAGE
 from pipeline.config import Config, Rate, listed
-from pipeline.config_errors import ConfigError
+from pipeline.config.errors import ConfigError
+from pipeline.definition import plugins
 from pipeline.definition.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
 from pipeline.definition.scheduling import Scheduling
 from pipeline.errors import SeqbenchError, did_you_mean, unknown_name
 from pipeline.metrics import metric_name
 from pipeline.settings import read_settings
 
-BUILT_IN = PACKAGE / "benchmarks"
+BUILT_IN = Path(__file__).with_name("benchmarks")
 
 
 def _not_empty(values: tuple[Any, ...]) -> tuple[Any, ...]:

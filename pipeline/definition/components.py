@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline.code import keys, plugins
 from pipeline.config import Config
+from pipeline.definition import plugins
 from pipeline.definition.benchmark import Benchmark, noting_misplaced_keys
 from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
+from pipeline.definition.metric_loading import load_metric
 from pipeline.errors import SeqbenchError
-from pipeline.metrics import Metric, cutoff_of, load_metric, metric_name
+from pipeline.metrics import Metric, cutoff_of, metric_name
+from pipeline.store import keys
 
 if TYPE_CHECKING:
-    from pipeline.storage.store import Output
+    from pipeline.store.outputs import Output
     from pipeline.training.model import Model
 
 LEAST_LIST_LENGTH = 10
@@ -32,11 +34,10 @@ def load_model(name: str, settings: dict[str, Any], folder: Path) -> tuple[type[
     return with_saving_check(kind) if plugins.is_own(name) else kind, config
 
 
-def load_trained(trained: "Output", folder: Path) -> tuple[type["Model"], Config]:
+def load_trained(name: str, trained: "Output", folder: Path) -> tuple[type["Model"], Config]:
     """The model that a `train` output's weights belong to."""
-    name = trained.recipe["model"]
     kind, config = load_model(name, trained.recipe["settings"], folder)
-    if trained.recipe["code"] != keys.source_digest([kind.__module__]):
+    if trained.recipe["code"] != keys.source_digest([kind]):
         raise SeqbenchError(
             f"the code of '{name}' is not what it was trained with. If it was edited during the "
             "run, run again; on workers, give them all the same files"

@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
-from pipeline.code import plugins
-from pipeline.datasets import Dataset
-from pipeline.protocols import Protocol
+from pipeline.data.dataset import Dataset
+from pipeline.data.protocol import Protocol
+from pipeline.definition import plugins
 from pipeline.rerankers import Reranker
 
 MAX_SWEEP = 200

@@ -6,10 +6,10 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.code import keys
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
+from pipeline.store import keys
 
 MAX_STEPS = 5000
 GPU_ACTIONS = {"tune", "train", "rank"}
@@ -178,7 +178,7 @@ def _add_model(
     trained = steps.add("train", place, network | {"seed": seed}, labels, split=split, **tuned)
 
     depth = model.rerank.load().candidates if model.rerank else None
-    arguments = {"protocol": protocol, "depth": depth}
+    arguments = {"name": model.name, "protocol": protocol, "depth": depth}
     answers = {"ranked": steps.add("rank", place, arguments, split=split, trained=trained)}
     if model.rerank:
         arguments = {"protocol": protocol, "entry": model.rerank}

@@ -1,1 +1,1 @@
-"""The work on data behind the steps: making and auditing splits, and scoring lists."""
+"""From rankings to figures: scores, statistics, leaderboards, and other tools' lists."""

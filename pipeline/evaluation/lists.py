@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import polars as pl
 
-from pipeline.code import keys
+from pipeline.data.database import database
+from pipeline.data.reading import Dialect
+from pipeline.data.reading.endings import require_whole
+from pipeline.data.reading.formats import read_table
+from pipeline.data.reading.table import ROW, FileTable, Wanted, shown, usual
+from pipeline.data.split_files import SplitFiles
 from pipeline.errors import SeqbenchError
-from pipeline.reading import Dialect
-from pipeline.reading.endings import require_whole
-from pipeline.reading.formats import read_table
-from pipeline.reading.table import ROW, Table, Wanted, shown, usual
-from pipeline.storage.database import database
-from pipeline.storage.split_files import SplitFiles
+from pipeline.store import keys
 
 # The optional columns of lists.parquet, which say what a row belongs to.
 LABELS = ("dataset", "protocol", "model", "seed")
@@ -23,7 +23,7 @@ _MOST = 2**32 - 1
 @dataclass(frozen=True)
 class Lists:
     # Its columns: user, item, rank, and those of query and LABELS that the file has.
-    table: Table = field(repr=False)
+    table: FileTable = field(repr=False)
     recipe: dict[str, Any]  # All that settles the rows.
 
     @classmethod
@@ -105,7 +105,7 @@ class Lists:
         )
 
 
-def _with_whole_numbers(table: Table, role: str) -> Table:
+def _with_whole_numbers(table: FileTable, role: str) -> FileTable:
     table.require_filled(role)
     number = pl.col(role).cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
     whole = (number == number.round()) & number.is_between(0, _MOST)

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
+from pipeline.data.ranking import NO_ITEM
+from pipeline.data.split import PARTS, Array
+from pipeline.data.split_files import SplitFiles
 from pipeline.errors import SeqbenchError
+from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.metrics import Metric, Outcome
-from pipeline.ranking import NO_ITEM
-from pipeline.split import PARTS, Array
-from pipeline.storage.ranking_files import read_ranking
-from pipeline.storage.split_files import SplitFiles
-from pipeline.storage.store import Draft, Output
+from pipeline.store.outputs import Draft, Output
 
 
 def write_scores(
@@ -18,7 +18,7 @@ def write_scores(
     split, tables = files.split, []
     draft.info["metrics"] = {}
     for part in PARTS:
-        ranking = read_ranking(files.store, answers, part)
+        ranking = read_ranking(answers, part)
         if ranking is None:
             continue
         queries = split.queries[part]

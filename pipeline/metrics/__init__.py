@@ -4,15 +4,12 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
-from pipeline.code import plugins
-from pipeline.errors import SeqbenchError
-from pipeline.ranking import Ranking
-from pipeline.split import Array, Queries
+from pipeline.data.ranking import Ranking
+from pipeline.data.split import Array, Queries
 
 MAX_CUTOFF = 1000
 
@@ -73,29 +70,3 @@ def metric_name(reference: str) -> str:
 def cutoff_of(reference: str) -> int:
     match = re.search(r"_at_(\d+)$", reference)
     return int(match[1]) if match else 0
-
-
-def load_metric(reference: str, folder: Path = Path()) -> Metric:
-    if (spelt := re.sub(r"@(?=\d+$)", "_at_", reference)) != reference:
-        raise SeqbenchError(f"write the metric '{reference}' as '{spelt}'")
-    name, cutoff = re.sub(r"_at_\d+$", "", reference), cutoff_of(reference)
-    if not plugins.is_own(name):
-        known = [plugin.replace("-", "_") for plugin in plugins.files("metric")]
-        if name not in known:
-            raise plugins.unknown("metric", name, known)
-        name = name.replace("_", "-")
-    kind = plugins.load("metric", name, folder)
-    if not issubclass(kind, Metric) or kind.__abstractmethods__:
-        raise SeqbenchError(
-            f"the metric '{reference}' must subclass pipeline.metrics.Metric and define __call__"
-        )
-    if kind.has_cutoff and not 1 <= cutoff <= MAX_CUTOFF:
-        raise SeqbenchError(
-            f"the metric '{reference}' needs a cut-off from 1 to {MAX_CUTOFF}, such as _at_10"
-        )
-    if not kind.has_cutoff and "_at_" in reference:
-        raise SeqbenchError(
-            f"the metric '{reference}' is over the full ranking and takes no cut-off"
-        )
-    metric: Metric = kind(cutoff)
-    return metric

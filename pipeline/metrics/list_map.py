@@ -1,7 +1,7 @@
 """Average precision as the Caser paper prints it: over the top N, divided by N."""
 
+from pipeline.data.split import Array
 from pipeline.metrics import Metric, Outcome
-from pipeline.split import Array
 
 
 class ListMap(Metric):

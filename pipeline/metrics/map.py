@@ -1,7 +1,7 @@
 """Average precision over the full ranking, divided by the number of targets."""
 
+from pipeline.data.split import Array
 from pipeline.metrics import Metric, Outcome
-from pipeline.split import Array
 
 
 class Map(Metric):

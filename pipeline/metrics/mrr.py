@@ -1,7 +1,7 @@
 """One over the rank of the first target in the top N, or 0."""
 
+from pipeline.data.split import Array
 from pipeline.metrics import Metric, Outcome
-from pipeline.split import Array
 
 
 class Mrr(Metric):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pipeline.data.split import Array
 from pipeline.metrics import Metric, Outcome
-from pipeline.split import Array
 
 
 class Ndcg(Metric):

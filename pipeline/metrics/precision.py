@@ -1,7 +1,7 @@
 """The share of the top N that are targets."""
 
+from pipeline.data.split import Array
 from pipeline.metrics import Metric, Outcome
-from pipeline.split import Array
 
 
 class Precision(Metric):

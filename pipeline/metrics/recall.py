@@ -1,7 +1,7 @@
 """The share of the targets that are in the top N."""
 
+from pipeline.data.split import Array
 from pipeline.metrics import Metric, Outcome
-from pipeline.split import Array
 
 
 class Recall(Metric):

@@ -1,7 +1,7 @@
 """Models, one a file. The names here are what users' own models build on."""
 
 from pipeline.config import Config
-from pipeline.split import Task
+from pipeline.data.split import Task
 from pipeline.training.embedding import SequenceModel, WindowModel
 from pipeline.training.events import Events, History
 from pipeline.training.layers import Table

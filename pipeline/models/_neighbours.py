@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from pipeline.config import Config, Weight
-from pipeline.split import Task
+from pipeline.data.split import Task
 from pipeline.training.events import Events, History, steps
 from pipeline.training.model import Model
 

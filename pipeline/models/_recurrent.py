@@ -4,7 +4,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from pipeline.config import Rate
-from pipeline.split import Task
+from pipeline.data.split import Task
 from pipeline.training.events import History, steps
 from pipeline.training.gru import Gru
 from pipeline.training.layers import Dropout, Table, rows

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, pad, scaled_dot_product_attention
 
 from pipeline.config import Rate
-from pipeline.split import Task
+from pipeline.data.split import Task
 from pipeline.training.layers import Dropout
 from pipeline.training.settings import Between, Schedule, SearchSpace, TrainingSettings
 

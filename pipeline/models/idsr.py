@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, normalize
 
 from pipeline.config import Weight
+from pipeline.data.ranking import NO_ITEM
 from pipeline.models import Between, Events, History, Task, TrainedModel
 from pipeline.models._idsr_decoder import TINY, ListDecoder, Shortlist, normalised
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings, WindowEncoder
-from pipeline.ranking import NO_ITEM
 from pipeline.training.batches import Epoch, windows
 from pipeline.training.events import steps
 from pipeline.training.layers import Dropout, rows

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from pipeline.definition.benchmark import Benchmark, benchmark_files, load_benchmark
 from pipeline.definition.plan import Plan, plan, slug
-from pipeline.orchestration.one_off import read_request
-from pipeline.running.runner import reason
 from pipeline.settings import read_settings
+from pipeline.steps.dag_runner import read_request
+from pipeline.steps.runner import reason
 
 
 @dataclass

@@ -3,16 +3,16 @@
 import time
 
 from pipeline import progress
-from pipeline.code import keys
 from pipeline.datasets.files import Files
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.entries import DatasetEntry
 from pipeline.definition.plan import Plan, slug
 from pipeline.errors import UnavailableError
-from pipeline.job import Job
-from pipeline.running import snapshots
-from pipeline.running.runner import execute
-from pipeline.storage.store import Output
+from pipeline.steps import snapshots
+from pipeline.steps.job import Job
+from pipeline.steps.runner import execute
+from pipeline.store import keys
+from pipeline.store.outputs import Output
 
 _SECONDS_TO_SETTLE = 30
 

@@ -10,12 +10,17 @@ from pathlib import Path
 from pipeline import progress
 from pipeline.errors import SeqbenchError
 from pipeline.orchestration import hardware
-from pipeline.orchestration.environment import AIRFLOW, private_airflow
 from pipeline.orchestration.processes import Processes, processes, require_free
+from pipeline.publishing.tracking.connection import connect
+from pipeline.publishing.tracking.links import (
+    SERVER_ENVIRONMENT,
+    experiments_link,
+    is_server,
+    tracking_uri,
+)
 from pipeline.settings import Settings, read_settings
-from pipeline.storage.store import Store
-from pipeline.tracking.connection import connect
-from pipeline.tracking.links import SERVER_ENVIRONMENT, experiments_link, is_server, tracking_uri
+from pipeline.steps.dag_runner import AIRFLOW, private_airflow
+from pipeline.store.outputs import Store
 
 HOST = "127.0.0.1"
 _GPU_POOL = "gpu"

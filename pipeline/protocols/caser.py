@@ -1,10 +1,10 @@
 """Each user's first 70% trains, 10% validates, and the last 20% are the targets of one query."""
 
 from pipeline.config import Share
-from pipeline.protocols import QueryRule, ShareProtocol, at
+from pipeline.data.protocol import QueryRule, ShareProtocol, at
 
 
-class Caser(ShareProtocol):
+class CaserProtocol(ShareProtocol):
     metrics = (
         "map",
         *at((1, 5, 10), "precision", "recall"),

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import model_validator
 
 from pipeline.config import Instant, Share, nanoseconds
+from pipeline.data.protocol import Protocol
 from pipeline.errors import NotEnoughDataError
-from pipeline.protocols import Protocol
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from pipeline.storage.database import Database
+    from pipeline.data.database import Database
 
 
-class GlobalTime(Protocol):
+class GlobalTimeProtocol(Protocol):
     """A cut is an instant, or the share of all events that lie before it."""
 
     needs_times = True

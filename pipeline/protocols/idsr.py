@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from pipeline.config import Share
-from pipeline.protocols import QueryRule, ShareProtocol
+from pipeline.data.protocol import QueryRule, ShareProtocol
 
 
-class Idsr(ShareProtocol):
+class IdsrProtocol(ShareProtocol):
     validation_from: Share = 0.8
     test_from: Share = 0.9
     queries: QueryRule = "each-event"

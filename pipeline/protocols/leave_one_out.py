@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pipeline.protocols import Protocol
+from pipeline.data.protocol import Protocol
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from pipeline.storage.database import Database
+    from pipeline.data.database import Database
 
 
-class LeaveOneOut(Protocol):
+class LeaveOneOutProtocol(Protocol):
     def cuts(self, database: "Database", instants: dict[str, Any]) -> "pl.DataFrame":
         return database.query("cut_last_two.sql")

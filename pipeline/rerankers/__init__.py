@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from pipeline.config import Config, Rate, Weight
-from pipeline.ranking import NO_ITEM, Ranking
-from pipeline.split import Array, Queries
+from pipeline.data.ranking import NO_ITEM, Ranking
+from pipeline.data.split import Array, Queries
 
 _CANDIDATES_AT_ONCE = 2**15
 

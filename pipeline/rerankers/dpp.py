@@ -9,8 +9,8 @@ from collections.abc import Generator
 
 import numpy as np
 
+from pipeline.data.split import Array
 from pipeline.rerankers import Pool, Reranker
-from pipeline.split import Array
 
 # Added to the kernel's diagonal: items with equal attributes are then costly, not forbidden.
 JITTER = 0.05

@@ -9,9 +9,9 @@ from collections.abc import Generator
 
 import numpy as np
 
-from pipeline.ranking import NO_ITEM, Ranking
+from pipeline.data.ranking import NO_ITEM, Ranking
+from pipeline.data.split import Array, Queries
 from pipeline.rerankers import Pool, Relevance, Reranker, filled
-from pipeline.split import Array, Queries
 
 _CALIBRATION_QUERIES = 10_000
 _NEWTON_STEPS = 12

@@ -8,8 +8,8 @@ from collections.abc import Generator
 
 import numpy as np
 
+from pipeline.data.split import Array
 from pipeline.rerankers import Pool, Reranker
-from pipeline.split import Array
 
 
 class Mmr(Reranker):

@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 
 from pipeline import progress
+from pipeline.data.ranking import NO_ITEM, Ranking
+from pipeline.data.split import Array, Split, ragged_range
+from pipeline.data.split_files import SplitFiles
 from pipeline.definition.components import LEAST_LIST_LENGTH, list_length, load_metrics
 from pipeline.definition.entries import ProtocolEntry
 from pipeline.errors import SeqbenchError
 from pipeline.evaluation.lists import Lists
-from pipeline.job import Job
+from pipeline.evaluation.ranking_files import write_ranking
 from pipeline.metrics import Metric
-from pipeline.ranking import NO_ITEM, Ranking
-from pipeline.split import Array, Split, ragged_range
-from pipeline.storage.ranking_files import write_ranking
-from pipeline.storage.split_files import SplitFiles
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
 
 _QUERIES_AT_ONCE = 4096
 
@@ -26,7 +26,7 @@ def adopt(job: Job, protocol: ProtocolEntry, lists: Lists, split: Output) -> Out
     metrics, length = load_metrics(job.benchmark, protocol), list_length(job.benchmark, protocol)
 
     def build(draft: Draft) -> None:
-        files = SplitFiles(job.store, split)
+        files = SplitFiles(split)
         files.require_queries()
         data, given = files.split, lists.entries(files)
         entries = given.drop_nulls("asked")

@@ -1,11 +1,11 @@
 """Mirrors the whole run to MLflow: a parent run with the report, and the champions."""
 
-from pipeline.code import keys
-from pipeline.comparison.contest import Contender
-from pipeline.job import Job
-from pipeline.storage.store import Output
-from pipeline.tracking.links import run_link, runs_link
-from pipeline.tracking.receipts import already_published
+from pipeline.ledger.contest import Contender
+from pipeline.publishing.tracking.links import run_link, runs_link
+from pipeline.publishing.tracking.receipts import already_published
+from pipeline.steps.job import Job
+from pipeline.store import keys
+from pipeline.store.outputs import Output
 
 
 def announce(job: Job, summary: Output, published: list[Output]) -> Output:
@@ -13,9 +13,9 @@ def announce(job: Job, summary: Output, published: list[Output]) -> Output:
     content = keys.digest([summary.key, summary.attempt, children])
     receipt = already_published(job.settings, content)
     if not receipt:
-        from pipeline.tracking.connection import mirror
-        from pipeline.tracking.experiment import Experiment
-        from pipeline.tracking.parent import publish_summary
+        from pipeline.publishing.tracking.connection import mirror
+        from pipeline.publishing.tracking.experiment import Experiment
+        from pipeline.publishing.tracking.parent import publish_summary
 
         receipt = mirror(
             job.settings,

@@ -2,20 +2,20 @@
 
 import json
 
-from pipeline.job import Job
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
 
 
 def audit(job: Job, split: Output) -> Output:
     """Its info and audit.json hold `figures` by section and label, and `histograms` by title."""
 
     def build(draft: Draft) -> None:
-        from pipeline.evaluation.auditing import Auditor
-        from pipeline.storage.database import database
+        from pipeline.data.auditing import Auditor
+        from pipeline.data.database import database
 
         with job.store.scratch() as scratch, database(scratch) as db:
             for table in ("events", "users"):
-                db.view_parquet(table, job.store.path(split, f"{table}.parquet"))
+                db.view_parquet(table, split.path(f"{table}.parquet"))
             draft.info = Auditor(db, split.info).report()
         (draft.folder / "audit.json").write_text(json.dumps(draft.info, indent=1), encoding="utf-8")
 

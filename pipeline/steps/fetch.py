@@ -3,11 +3,11 @@
 import shutil
 
 from pipeline import progress
-from pipeline.code import keys
 from pipeline.definition.entries import DatasetEntry
 from pipeline.errors import UnavailableError
-from pipeline.job import Job
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.job import Job
+from pipeline.store import keys
+from pipeline.store.outputs import Draft, Output
 
 
 def fetch(job: Job, dataset: DatasetEntry) -> Output:

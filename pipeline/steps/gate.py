@@ -6,15 +6,15 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from pipeline import progress
-from pipeline.comparison.history import History
-from pipeline.comparison.leaderboard import short_date
-from pipeline.comparison.measures import samples, yardstick
-from pipeline.comparison.statistics import LEVEL, holm
 from pipeline.definition.benchmark import Benchmark, Gate
 from pipeline.errors import SeqbenchError
-from pipeline.job import Job
-from pipeline.storage.result import Result, grouped
-from pipeline.storage.store import Output
+from pipeline.evaluation.leaderboard import short_date
+from pipeline.evaluation.measures import samples, yardstick
+from pipeline.evaluation.statistics import LEVEL, holm
+from pipeline.ledger.history import History
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Output
+from pipeline.store.result import Result, grouped
 
 
 class Change(BaseModel):
@@ -28,7 +28,7 @@ def gate(job: Job, results: list[Output], after: list[Output]) -> Output:
     settings, history = job.benchmark.gate, History(job.store, job.benchmark.name)
     assert settings
     changes = []
-    for seeds in grouped((Result(job.store, one) for one in results), lambda r: r.cell.entrant):
+    for seeds in grouped((Result(one) for one in results), lambda r: r.cell.entrant):
         entries = history.before(seeds)
         if previous := history.results(entries):
             changes.append(_change(job.benchmark, settings, previous, seeds))

@@ -1,9 +1,9 @@
 """Reads raw files into one table of events, in the source's order, and one of items."""
 
-from pipeline.datasets import FILTER_KEYS
+from pipeline.data.dataset import FILTER_KEYS
 from pipeline.definition.entries import DatasetEntry
-from pipeline.job import Job
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
 
 
 def prepare(job: Job, dataset: DatasetEntry, raw: Output) -> Output:
@@ -12,7 +12,7 @@ def prepare(job: Job, dataset: DatasetEntry, raw: Output) -> Output:
     def build(draft: Draft) -> None:
         import polars as pl
 
-        files = {name: job.store.path(raw, name) for name in raw.files}
+        files = {name: raw.path(name) for name in raw.files}
         with job.store.scratch() as scratch:
             tables = source.read(files, scratch)
             # Without a zone, as DuckDB keeps nanoseconds only in a plain timestamp.

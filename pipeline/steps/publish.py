@@ -1,19 +1,19 @@
 """Mirrors one result to MLflow. Publishing it again changes nothing."""
 
-from pipeline.job import Job
-from pipeline.storage.result import Result
-from pipeline.storage.store import Output
-from pipeline.tracking.links import run_link
-from pipeline.tracking.receipts import already_published
+from pipeline.publishing.tracking.links import run_link
+from pipeline.publishing.tracking.receipts import already_published
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Output
+from pipeline.store.result import Result
 
 
 def publish(job: Job, result: Output) -> Output:
-    mirrored = Result(job.store, result)
+    mirrored = Result(result)
     receipt = already_published(job.settings, mirrored.identity)
     if not receipt:
-        from pipeline.tracking.connection import mirror
-        from pipeline.tracking.experiment import Experiment
-        from pipeline.tracking.runs import publish_result
+        from pipeline.publishing.tracking.connection import mirror
+        from pipeline.publishing.tracking.experiment import Experiment
+        from pipeline.publishing.tracking.runs import publish_result
 
         receipt = mirror(job.settings, lambda to: publish_result(Experiment(to, job), mirrored))
     url = run_link(job.settings, receipt.experiment_id, receipt.run_id)

@@ -4,33 +4,33 @@ import time
 
 from safetensors.torch import load_file
 
+from pipeline.data.split import PARTS
+from pipeline.data.split_files import SplitFiles
 from pipeline.definition.components import list_length, load_trained
 from pipeline.definition.entries import ProtocolEntry
-from pipeline.fitting.costs import measured_device
-from pipeline.job import Job
-from pipeline.split import PARTS
-from pipeline.storage.ranking_files import write_ranking
-from pipeline.storage.split_files import SplitFiles
-from pipeline.storage.store import Draft, Output
+from pipeline.evaluation.ranking_files import write_ranking
+from pipeline.steps.fitting.costs import measured_device
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop, ranker
 from pipeline.training.events import Events
 
 
 def rank(
-    job: Job, protocol: ProtocolEntry, depth: int | None, split: Output, trained: Output
+    job: Job, name: str, protocol: ProtocolEntry, depth: int | None, split: Output, trained: Output
 ) -> Output:
     """With `depth`, the lists are that many candidates for a re-ranker, by score."""
-    kind, config = load_trained(trained, job.benchmark.folder)
+    kind, config = load_trained(name, trained, job.benchmark.folder)
     length = depth or list_length(job.benchmark, protocol)
 
     def build(draft: Draft) -> None:
-        data = SplitFiles(job.store, split).split
+        data = SplitFiles(split).split
         draft.info["seconds"] = {}
         with measured_device(job.settings, draft.info) as device:
             events = Events(data.log, data.task, device)
             for part in PARTS:
                 file = f"{part if data.refit else 'validation'}.safetensors"
-                weights = load_file(job.store.path(trained, file))
+                weights = load_file(trained.path(file))
                 model = loop.build(kind, config, data.task, weights, device)
                 started = time.perf_counter()
                 ranking = ranker.rank(

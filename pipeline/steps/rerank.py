@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pipeline.data.ranking import Ranking
+from pipeline.data.split import PARTS, Part
+from pipeline.data.split_files import SplitFiles
 from pipeline.definition.components import list_length
 from pipeline.definition.entries import ProtocolEntry, RerankEntry
-from pipeline.job import Job
+from pipeline.evaluation.ranking_files import read_ranking, write_ranking
 from pipeline.metrics import Outcome
 from pipeline.metrics.ild import Ild
 from pipeline.metrics.recall import Recall
-from pipeline.ranking import Ranking
-from pipeline.split import PARTS, Part
-from pipeline.storage.ranking_files import read_ranking, write_ranking
-from pipeline.storage.split_files import SplitFiles
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
 
 _BISECTIONS = 9
 
@@ -26,11 +26,9 @@ def rerank(
     reranker, length = entry.load(), list_length(job.benchmark, protocol)
 
     def build(draft: Draft) -> None:
-        data = SplitFiles(job.store, split).split
+        data = SplitFiles(split).split
         attributes, counts = data.task.attributes, data.item_counts("validation")
-        candidates = {
-            part: found for part in PARTS if (found := read_ranking(job.store, ranked, part))
-        }
+        candidates = {part: found for part in PARTS if (found := read_ranking(ranked, part))}
         calibration = reranker.calibrate(candidates["validation"], data.queries["validation"])
         relevance = reranker.relevance(calibration)
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from pipeline.definition.components import list_length, load_metrics
 from pipeline.definition.entries import DatasetEntry, ProtocolEntry
-from pipeline.job import Job
-from pipeline.storage.result import Cell
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
+from pipeline.store.result import Cell
 
 
 def score(
@@ -24,10 +24,10 @@ def score(
         metrics = {name: metric for name, metric in metrics.items() if metric.cutoff <= reach}
 
     def build(draft: Draft) -> None:
+        from pipeline.data.split_files import SplitFiles
         from pipeline.evaluation.scoring import write_scores
-        from pipeline.storage.split_files import SplitFiles
 
-        write_scores(SplitFiles(job.store, split), answers, metrics, length, draft)
+        write_scores(SplitFiles(split), answers, metrics, length, draft)
 
     recipe: dict[str, Any] = {
         "split": split.digest,

@@ -1,21 +1,22 @@
 """Takes the snapshot for a date, filters cold users and items, and cuts what is left."""
 
-from pipeline.datasets import FILTER_KEYS
+from pipeline.data.dataset import FILTER_KEYS
 from pipeline.definition.entries import DatasetEntry, ProtocolEntry
-from pipeline.job import Job
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
 
 
 def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Output) -> Output:
     source, rules = dataset.load(), protocol.load()
 
     def build(draft: Draft) -> None:
-        from pipeline.evaluation.splitting import Splitter
-        from pipeline.storage.database import database
+        from pipeline.data.database import database
+        from pipeline.data.splitting import Splitter
 
-        files = {name: job.store.path(prepared, name) for name in prepared.files}
+        files = {name: prepared.path(name) for name in prepared.files}
         with job.store.scratch() as scratch, database(scratch) as db:
-            Splitter(db, source, rules, job.as_of).write(files, draft)
+            splitter = Splitter(db, source, rules, job.as_of)
+            draft.digest, draft.info = splitter.write(files, draft.folder)
 
     recipe = {
         "prepared": prepared.digest,

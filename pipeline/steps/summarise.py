@@ -5,20 +5,20 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline.code import keys
-from pipeline.comparison import tables
-from pipeline.comparison.contest import contender
-from pipeline.comparison.history import History
-from pipeline.comparison.leaderboard import comparable, leaderboard
-from pipeline.job import Job
-from pipeline.report import TEMPLATE
-from pipeline.storage.result import Result
-from pipeline.storage.store import Draft, Output
+from pipeline.evaluation.leaderboard import comparable, leaderboard
+from pipeline.ledger.contest import contender
+from pipeline.ledger.history import History
+from pipeline.publishing import tables
+from pipeline.publishing.report import TEMPLATE
+from pipeline.steps.job import Job
+from pipeline.store import keys
+from pipeline.store.outputs import Draft, Output
+from pipeline.store.result import Result
 
 
 def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:
     history = History(job.store, job.benchmark.name)
-    own = [Result(job.store, output) for output in results]
+    own = [Result(output) for output in results]
     history.record(own)
     ranked = (
         own if any("trained" in one.sources for one in own) else _with_rivals(job, history, own)
@@ -35,7 +35,7 @@ def summarise(job: Job, results: list[Output], audits: list[Output]) -> Output:
     audit_of = {audit.recipe["split"]: audit for audit in audits}
 
     def build(draft: Draft) -> None:
-        from pipeline.report.page import Section, write_report
+        from pipeline.publishing.report.page import Section, write_report
 
         boards = [leaderboard(job.benchmark, group) for group in splits]
         draft.info["boards"] = [board.model_dump() for board in boards]

@@ -5,13 +5,13 @@ from typing import Any
 from safetensors.torch import save_file
 
 from pipeline import progress
-from pipeline.code import keys
 from pipeline.definition.components import load_model
-from pipeline.fitting.fit import Fitting
-from pipeline.job import Job
 from pipeline.metrics import metric_name
-from pipeline.storage.store import Draft, Output
-from pipeline.tracking.live import live_curve
+from pipeline.publishing.tracking.live import live_curve
+from pipeline.steps.fitting.fit import Fitting
+from pipeline.steps.job import Job
+from pipeline.store import keys
+from pipeline.store.outputs import Draft, Output
 from pipeline.training.loop import EpochReport, Progress
 
 
@@ -51,7 +51,7 @@ def train(
         "model": name,
         "settings": config.model_dump(mode="json"),
         "seed": seed,
-        "code": keys.source_digest([kind.__module__]),
+        "code": keys.source_digest([kind]),
     }
     return fitting.cached("train", recipe, build)
 

@@ -9,10 +9,10 @@ from typing import Any
 from pipeline import progress
 from pipeline.definition.components import load_model
 from pipeline.errors import NotEnoughDataError, SeqbenchError
-from pipeline.fitting.fit import Fitting
-from pipeline.fitting.search import Search, Trial
-from pipeline.job import Job
-from pipeline.storage.store import Draft, Output
+from pipeline.steps.fitting.fit import Fitting
+from pipeline.steps.fitting.search import Search, Trial
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from pipeline.data.split import Task
 from pipeline.errors import SeqbenchError
-from pipeline.split import Task
 from pipeline.training.model import Model, TrainedModel
 
 # Weights, gradients, two Adam moments, the running average and the best so far.

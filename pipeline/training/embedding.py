@@ -5,7 +5,7 @@ from abc import abstractmethod
 import torch
 from torch import Tensor
 
-from pipeline.split import NO_GAP
+from pipeline.data.split import NO_GAP
 from pipeline.training.batches import Epoch, padded_width, pieces, windows
 from pipeline.training.events import Events, History, steps
 from pipeline.training.layers import scoring_product

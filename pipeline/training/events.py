@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pipeline.split import NO_GAP, Log, Task
+from pipeline.data.split import NO_GAP, Log, Task
 from pipeline.training.layers import rows
 from pipeline.training.negatives import Negatives
 

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from pipeline.ranking import Ranking
-from pipeline.split import Part, Queries, Split, Task
+from pipeline.data.ranking import Ranking
+from pipeline.data.split import Part, Queries, Split, Task
 from pipeline.training.device import require_memory
 from pipeline.training.events import Events
 from pipeline.training.model import Model, TrainedModel

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from pipeline.config import Config
-from pipeline.split import Task
+from pipeline.data.split import Task
 from pipeline.training.batches import Epoch
 from pipeline.training.events import Events, History
 from pipeline.training.settings import SearchSpace, TrainingSettings

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.ranking import NO_ITEM
+from pipeline.data.ranking import NO_ITEM
 from pipeline.training.events import steps
 
 _HIDDEN = -torch.inf

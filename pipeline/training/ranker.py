@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline.data.ranking import NO_ITEM, Ranking
+from pipeline.data.split import Array, Queries
 from pipeline.errors import SeqbenchError
-from pipeline.ranking import NO_ITEM, Ranking
-from pipeline.split import Array, Queries
 from pipeline.training.events import Events, History
 from pipeline.training.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
 from pipeline.training.model import ListModel, Model

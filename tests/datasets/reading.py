@@ -1,11 +1,11 @@
 """Puts raw files where a built-in dataset looks for them, and reads it through the pipeline."""
 
+from pipeline.data.split_files import SplitFiles
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.errors import SeqbenchError
-from pipeline.job import Job
-from pipeline.running.runner import walk
-from pipeline.storage.split_files import SplitFiles
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
 
 UNFILTERED = "min_user_events = 1\nmin_item_events = 1\n"
 
@@ -34,7 +34,7 @@ def split_of(benchmark, as_of=None):
     done = walk(job, steps)
     for reason in done.failures.values():
         raise SeqbenchError(reason)
-    return SplitFiles(job.store, job.store.get(done.refs[steps.ids("split")[0]]))
+    return SplitFiles(job.store.get(done.refs[steps.ids("split")[0]]))
 
 
 def split_rows(folder, dataset, settings=UNFILTERED):

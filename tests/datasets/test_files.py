@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from pipeline.errors import SeqbenchError
-from tests.reading.samples import CLEAN, EVENTS, events, load, put
+from tests.data.reading.samples import CLEAN, EVENTS, events, load, put
 
 ACTIONS = "user,item,time,Kind,stars\nu,a,1,buy,5\nu,b,-,view,\nu,c,3,Buy ,3.5\nu,d,4,cart,4.0\n"
 

@@ -10,10 +10,10 @@ from pipeline.api import parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
-from pipeline.job import Job
-from pipeline.running.runner import walk
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
+from tests.data.reading.samples import CLEAN, EVENTS, load, put
 from tests.examples import DAY, START, walks, write_benchmark
-from tests.reading.samples import CLEAN, EVENTS, load, put
 
 HEADER = "user,item,time\n"
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.audits import audit
+from pipeline.api.audits import audit
 from pipeline.datasets import amazon_beauty, gowalla, gowalla_caser
 from pipeline.datasets.foursquare import CSV_HEADER
 from pipeline.datasets.tmall import HEADER

@@ -4,9 +4,10 @@ import pytrec_eval
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline.data.ranking import Ranking
+from pipeline.definition.metric_loading import load_metric
 from pipeline.errors import SeqbenchError
-from pipeline.metrics import Outcome, load_metric
-from pipeline.ranking import Ranking
+from pipeline.metrics import Outcome
 from tests.splits import queries_of
 
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.nn.functional import conv1d, conv2d, max_pool1d
 
+from pipeline.data.split import Task
 from pipeline.models.caser import ACTIVATIONS, Caser, CaserSettings
-from pipeline.split import Task
 from tests.splits import events_of
 
 

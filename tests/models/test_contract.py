@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from pipeline.code import plugins
+from pipeline.definition import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import build
 from pipeline.training.ranker import rank

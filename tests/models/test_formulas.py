@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.code import plugins
+from pipeline.data.split import Task
+from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.models.cosrec import Stage
-from pipeline.split import Task
 from pipeline.training.device import require_memory
 from pipeline.training.events import Events
 from pipeline.training.ranker import rank

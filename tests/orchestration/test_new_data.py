@@ -5,9 +5,9 @@ import pytest
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.errors import UnavailableError
-from pipeline.job import Job
 from pipeline.orchestration import new_data
-from pipeline.running.runner import walk
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
 from tests.examples import walks, write_benchmark, write_events
 
 DAYS = [10, 18, 22]  # Of November 2023. The events begin on the 14th.

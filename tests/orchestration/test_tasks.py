@@ -10,8 +10,8 @@ from pipeline.definition.plan import Plan, plan
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.orchestration import tasks
 from pipeline.orchestration.catalogue import read_catalogue
-from pipeline.orchestration.environment import private_airflow
 from pipeline.settings import bundled
+from pipeline.steps.dag_runner import private_airflow
 from tests.examples import write_benchmark
 
 PARSE = """

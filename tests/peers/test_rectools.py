@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pipeline import api
-from pipeline.scoring_lists import score
+from pipeline.api.lists import score
 from tests.examples import figure
 
 PYTHON = os.environ.get("RECTOOLS_PYTHON")

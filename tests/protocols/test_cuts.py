@@ -2,8 +2,8 @@
 
 import pytest
 
+from pipeline.data.split import NO_GAP, PARTS
 from pipeline.errors import SeqbenchError
-from pipeline.split import NO_GAP, PARTS
 from tests.examples import START
 from tests.protocols.oracle import expected_split
 from tests.protocols.splits import (

@@ -5,11 +5,11 @@ import gzip
 import polars as pl
 import pytest
 
+from pipeline.data.split_files import SplitFiles
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
-from pipeline.job import Job
-from pipeline.running.runner import walk
-from pipeline.storage.split_files import SplitFiles
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
 
 pytestmark = pytest.mark.data
 ISO = pl.from_epoch("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo")
@@ -24,7 +24,7 @@ def splits(folder, datasets):
     done = walk(job, steps)
     assert not done.failures
     outputs = {steps[one].place[0]: job.store.get(done.refs[one]) for one in steps.ids("split")}
-    return {name: SplitFiles(job.store, output) for name, output in outputs.items()}
+    return {name: SplitFiles(output) for name, output in outputs.items()}
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pipeline import api
-from pipeline.audits import audit
+from pipeline.api.audits import audit
 from tests.datasets.reading import UNFILTERED, declared, put, split_of
 from tests.examples import figure
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pipeline.code import plugins
-from pipeline.ranking import Ranking
+from pipeline.data.ranking import Ranking
+from pipeline.definition import plugins
 from pipeline.rerankers import scaled_scores
 from pipeline.rerankers.dpp import JITTER
 from pipeline.rerankers.expected_hit import ExpectedHit

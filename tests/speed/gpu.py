@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pipeline.code import plugins
-from pipeline.split import Log, Task, offsets_of
+from pipeline.data.split import Log, Task, offsets_of
+from pipeline.definition import plugins
 from pipeline.training.device import choose_device
 from pipeline.training.events import Events
 from pipeline.training.trainer import Trainer

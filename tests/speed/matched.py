@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from pipeline.split import Log, offsets_of, ragged_range
+from pipeline.data.split import Log, offsets_of, ragged_range
 from pipeline.training.batches import padded_width
 
 # In full, as our defaults differ.

@@ -1,6 +1,6 @@
 """Each model's epoch and scoring at its defaults, beside the machine's limit; each re-ranker."""
 
-from pipeline.code import plugins
+from pipeline.definition import plugins
 from tests.speed.files import write_benchmark
 from tests.speed.processes import call
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from pipeline.code import plugins
+from pipeline.definition import plugins
 from pipeline.settings import read_settings
 from pipeline.training.batches import Epoch
 from pipeline.training.device import choose_device, has_bfloat16

@@ -6,12 +6,12 @@ import duckdb  # noqa: F401  Loaded before the clock starts, as a peer's librari
 import polars as pl
 import pyarrow.parquet  # noqa: F401  Likewise.
 
+from pipeline.data.split_files import SplitFiles
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.errors import SeqbenchError
-from pipeline.job import Job
-from pipeline.running.runner import walk
-from pipeline.storage.split_files import SplitFiles
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
 
 
 def split_files(benchmark):
@@ -22,7 +22,7 @@ def split_files(benchmark):
     if done.failures:
         raise SeqbenchError("\n".join(done.failures.values()))
     (step,) = steps.ids("split")
-    return SplitFiles(job.store, job.store.get(done.refs[step]))
+    return SplitFiles(job.store.get(done.refs[step]))
 
 
 def time_split(benchmark, load=False):

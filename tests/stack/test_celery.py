@@ -9,8 +9,8 @@ import pytest
 from pipeline import api
 from pipeline.errors import SeqbenchError
 from pipeline.settings import Settings
-from pipeline.storage.result import Result
-from pipeline.storage.store import Store
+from pipeline.store.outputs import Store
+from pipeline.store.result import Result
 from tests.examples import write_benchmark
 from tests.stack.services import LOOPBACK, Airflow, listening_hosts, model_runs, wait_for
 
@@ -109,7 +109,7 @@ def test_a_killed_training_resumes_to_the_weights_and_figures_of_the_cli(
 
     monkeypatch.setenv("SEQBENCH_THREADS", "1")
     [unbroken] = api.run(run.benchmark).results
-    resumed = Result(s3_store, s3_store.get(unbroken.output.ref))
+    resumed = Result(s3_store.get(unbroken.output.ref))
     assert resumed.sources["trained"].files == unbroken.sources["trained"].files
     assert resumed.sources["scored"].info["metrics"] == unbroken.sources["scored"].info["metrics"]
 

@@ -2,7 +2,7 @@ import boto3
 import pytest
 
 from pipeline.errors import NotEnoughDataError, UnavailableError
-from tests.reading.samples import CLEAN, EVENTS, load
+from tests.data.reading.samples import CLEAN, EVENTS, load
 
 pytestmark = pytest.mark.stack
 

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 from pipeline import api
-from pipeline.backfilling import backfill
+from pipeline.api.backfills import backfill
 from tests.examples import seqbench, write_benchmark
 from tests.stack.compose import ROOT
 from tests.stack.services import model_runs

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from pipeline.backfilling import backfill
+from pipeline.api.backfills import backfill
 from tests.examples import walks, write_benchmark, write_events
 from tests.stack.services import LOOPBACK, listening_hosts, model_runs, wait_for
 from tests.stack.up import Up

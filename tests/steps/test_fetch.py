@@ -4,8 +4,8 @@ import pytest
 
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.errors import UnavailableError
-from pipeline.job import Job
 from pipeline.steps.fetch import fetch
+from pipeline.steps.job import Job
 from tests.examples import walks, write_benchmark
 
 
@@ -23,7 +23,7 @@ def test_a_later_edit_of_the_users_file_leaves_the_store_as_it_was(job, tmp_path
     content = (tmp_path / "events.csv").read_bytes()
     output = fetch(job, job.benchmark.datasets[0])
     add_a_row(tmp_path / "events.csv")
-    assert job.store.path(output, "events-000000").read_bytes() == content
+    assert output.path("events-000000").read_bytes() == content
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_stored(job, monkeypatch):

@@ -1,9 +1,9 @@
 import pytest
 
 from pipeline import api
-from pipeline.fitting.checkpoints import Checkpoints
-from pipeline.fitting.search import Search, Trial
 from pipeline.steps import tune
+from pipeline.steps.fitting.checkpoints import Checkpoints
+from pipeline.steps.fitting.search import Search, Trial
 from pipeline.training.settings import Between
 from tests.examples import START, walks, write_benchmark
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pipeline.code import plugins
+from pipeline.definition import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import Observer
 from pipeline.training.model import TrainedModel

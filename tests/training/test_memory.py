@@ -9,7 +9,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 PRELUDE = """
 import numpy as np, torch
-from pipeline.code import plugins
+from pipeline.definition import plugins
 from pipeline.training.ranker import rank
 from tests.splits import events_of, queries_of
 

@@ -4,8 +4,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline.definition.metric_loading import load_metric
 from pipeline.errors import SeqbenchError
-from pipeline.metrics import Outcome, load_metric
+from pipeline.metrics import Outcome
 from pipeline.models import Config, Model
 from pipeline.training.ranker import rank
 from tests.splits import DEVICE, events_of, queries_of

@@ -1,0 +1,92 @@
+"""Runs a benchmark as of each past date of its schedule, in this process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, time
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from pipeline import progress
+from pipeline.api import out_folder
+from pipeline.api.results import RunResults
+from pipeline.config import Moment, parse_moment
+from pipeline.definition.benchmark import Benchmark, load_benchmark, narrows_nothing
+from pipeline.definition.components import check
+from pipeline.definition.plan import plan
+from pipeline.definition.scheduling import Scheduling, dates_between
+from pipeline.errors import SeqbenchError
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
+
+
+@dataclass(frozen=True)
+class Backfill:
+    benchmark: Benchmark
+    runs: dict[datetime, RunResults]
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The reason for each step that found too little data before its date."""
+        return self._reasons(starved=True)
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return self._reasons(starved=False)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The rows of each date's results.csv, after a column `as_of`."""
+        return pl.concat(
+            run.table.select(pl.lit(show_date(date)).alias("as_of"), pl.all())
+            for date, run in self.runs.items()
+        )
+
+    def _reasons(self, starved: bool) -> dict[str, str]:
+        return {
+            f"{show_date(date)}: {run.steps[step].title}": why
+            for date, run in self.runs.items()
+            for step, why in run.walk.failures.items()
+            if (step in run.walk.starved) == starved
+        }
+
+
+def show_date(date: datetime) -> str:
+    return f"{date:%Y-%m-%d}" if date.time() == time() else f"{date:%Y-%m-%dT%H:%M}"
+
+
+def backfill(
+    benchmark: str | Path,
+    first: Moment,
+    last: Moment,
+    *,
+    every: str | None = None,
+    datasets: Sequence[str] | None = None,
+    protocols: Sequence[str] | None = None,
+    models: Sequence[str] | None = None,
+    seeds: int | Sequence[int] | None = None,
+    force: bool = False,
+    out: str | Path | None = None,
+) -> Backfill:
+    """`every` replaces the file's schedule; with neither, the dates are monthly."""
+    chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
+    cron = Scheduling.parse({"schedule": every or chosen.schedule or "monthly"}, "--every").schedule
+    assert cron
+    dates = dates_between(cron, parse_moment(first), parse_moment(last))
+    if not dates:
+        raise SeqbenchError(f"the schedule '{cron}' (UTC) has no past date from {first} to {last}")
+    steps = plan(chosen)
+    check(chosen)
+    if out:
+        out_folder.create(out)
+    done = Backfill(chosen, {})
+    for number, date in enumerate(dates, 1):
+        progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
+        job = Job(chosen, date, force, whole=narrows_nothing(datasets, protocols, models, seeds))
+        run = done.runs[date] = RunResults(job, steps, walk(job, steps))
+        if out:
+            run.write(Path(out, show_date(date).replace(":", "")))
+    if out:
+        done.table.write_csv(Path(out, "results.csv"))
+    return done

@@ -1,0 +1,83 @@
+"""What a run gives back: its figures, its lists and its failures."""
+
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from pipeline import progress
+from pipeline.api import out_folder
+from pipeline.definition.plan import Plan
+from pipeline.evaluation.leaderboard import Board
+from pipeline.publishing.tables import COLUMNS
+from pipeline.steps.job import Job
+from pipeline.steps.runner import Walk
+from pipeline.store.outputs import Output
+from pipeline.store.result import Result
+
+_LABELS = ("dataset", "protocol", "model", "seed")
+_LIST_COLUMNS = pl.Schema(
+    {name: COLUMNS[name] for name in _LABELS}
+    | {"user": pl.String(), "query": pl.Int64(), "rank": pl.Int64(), "item": pl.String()}
+)
+
+
+@dataclass(frozen=True)
+class RunResults:
+    job: Job
+    steps: Plan
+    walk: Walk
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The reason for each step that failed. Empty if the run succeeded."""
+        return self.walk.failures_by_title(self.steps)
+
+    def outputs(self, action: str) -> list[Output]:
+        refs = self.walk.refs
+        return [self.job.store.get(refs[step]) for step in self.steps.ids(action) if step in refs]
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return [Result(output) for output in self.outputs("score")]
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The rows of results.csv."""
+        for summary in self.outputs("summarise"):
+            return pl.read_csv(summary.path("results.csv").read_bytes(), schema=COLUMNS)
+        return COLUMNS.to_frame()
+
+    @property
+    def leaderboards(self) -> list[Board]:
+        """One for each dataset and protocol."""
+        summaries = self.outputs("summarise")
+        return [Board(**board) for summary in summaries for board in summary.info["boards"]]
+
+    def lists(self) -> pl.LazyFrame:
+        """The rows of lists.parquet."""
+        if not self.results:
+            return _LIST_COLUMNS.to_frame(eager=False)
+        return pl.concat(
+            pl.scan_parquet(result.path("scored", "lists.parquet"), glob=False).select(
+                *(
+                    pl.lit(getattr(result.cell, name), COLUMNS[name]).alias(name)
+                    for name in _LABELS
+                ),
+                pl.all(),
+            )
+            for result in self.results
+        )
+
+    def write(self, folder: Path) -> None:
+        if not self.outputs("summarise") and out_folder.run_files(folder):
+            progress.say(f"Nothing was written to {folder}: its files are an earlier run's.", "red")
+        for summary in self.outputs("summarise"):
+            out_folder.create(folder)
+            for earlier in out_folder.run_files(folder):
+                earlier.unlink()  # One that this run does not replace could pass for its own.
+            for name in summary.files:
+                shutil.copyfile(summary.path(name), folder / name)
+            self.lists().sink_parquet(folder / "lists.parquet")

@@ -1,0 +1,73 @@
+"""The Python calls behind `seqbench run` and `seqbench split`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.api import out_folder
+from pipeline.api.results import RunResults
+from pipeline.config import Moment, parse_moment
+from pipeline.definition.benchmark import load_benchmark, narrows_nothing
+from pipeline.definition.components import check
+from pipeline.definition.plan import plan, plan_splits
+from pipeline.errors import SeqbenchError
+from pipeline.steps.job import Job
+from pipeline.steps.runner import walk
+
+
+def run(
+    benchmark: str | Path,
+    *,
+    datasets: Sequence[str] | None = None,
+    protocols: Sequence[str] | None = None,
+    models: Sequence[str] | None = None,
+    seeds: int | Sequence[int] | None = None,
+    as_of: Moment | None = None,
+    force: bool = False,
+    airflow: bool = False,
+    out: str | Path | None = None,
+) -> RunResults:
+    """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
+    chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
+    whole = narrows_nothing(datasets, protocols, models, seeds)
+    job = Job(chosen, parse_moment(as_of), force, whole=whole)
+    steps = plan(chosen)
+    check(chosen)
+    if out:
+        out_folder.create(out)
+    if airflow:
+        from pipeline.steps.dag_runner import walk_dag
+
+        done = walk_dag(job)
+    else:
+        done = walk(job, steps)
+    results = RunResults(job, steps, done)
+    if out:
+        results.write(Path(out))
+    return results
+
+
+def split(
+    benchmark: str | Path,
+    out: str | Path,
+    *,
+    datasets: Sequence[str] | None = None,
+    protocols: Sequence[str] | None = None,
+    as_of: Moment | None = None,
+) -> list[Path]:
+    """Writes `<out>/<dataset>/<protocol>.parquet` for each split, and returns the paths."""
+    from pipeline.data.split_files import SplitFiles
+
+    chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
+    job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
+    out_folder.create(out)
+    done, paths = walk(job, steps), []
+    for step_id in steps.ids("split"):
+        if step_id in done.refs:
+            dataset, protocol = steps[step_id].place
+            path = Path(out, dataset, f"{protocol}.parquet")
+            out_folder.create(path.parent)
+            SplitFiles(job.store.get(done.refs[step_id])).scan().sink_parquet(path)
+            paths.append(path)
+    if failures := done.failures_by_title(steps):
+        raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
+    return paths

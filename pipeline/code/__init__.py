@@ -1,1 +1,0 @@
-"""Finds, loads and digests source code: ours, plug-ins' and users' own."""

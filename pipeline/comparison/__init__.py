@@ -1,1 +1,0 @@
-"""From results to a verdict: which model is best, whether that is real, and what got worse."""

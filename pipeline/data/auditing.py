@@ -1,0 +1,153 @@
+"""Measures a split in DuckDB, and words the figures for people."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from pipeline.data.database import Database
+from pipeline.data.split import PARTS, Array, Part
+
+Figures = dict[str, int | float | str]
+
+# The Caser paper's rules. The windows in SQL look this far ahead.
+LONGEST_RUN = 5
+SUPPORT = 5
+CONFIDENCE = 0.5
+
+
+@dataclass(frozen=True)
+class Auditor:
+    """`db` has the split's events and users as views, and `info` is from its manifest."""
+
+    db: Database
+    info: dict[str, Any]
+
+    def report(self) -> dict[str, Any]:
+        self.db.create("cuts", "audit_cuts.sql", catalogue=self.info["catalogue"])
+        self.db.create("item_counts", "audit_items.sql")
+        lengths, popularity = self._sizes("users"), self._sizes("item_counts")
+        figures = {
+            "Before filtering": _counts(self.info["before"]),
+            "After filtering": self._kept(),
+            "Events per user": _spread(lengths),
+            "Events per item": _spread(popularity) | _concentration(popularity),
+            "Time": self._times(),
+            **{part.capitalize(): self._queries(part) for part in PARTS},
+            "Sequential patterns": self._rules(),
+        }
+        histograms = {
+            "Users by number of events": _histogram(lengths),
+            "Items by number of events": _histogram(popularity),
+        }
+        return {"figures": figures, "histograms": histograms}
+
+    def _kept(self) -> Figures:
+        after, repeats = self.info["after"], self.info["repeats"]
+        return {
+            **_counts(after),
+            "Items in the catalogue": self.info["catalogue"],
+            **{f"{part.capitalize()} events": n for part, n in self.info["parts"].items()},
+            "Repeats dropped": self.info["dropped_repeats"],
+            "Share of events that repeat an item": _share(repeats, after["events"]),
+            "Seen items": self.info["protocol"]["seen"],
+        }
+
+    def _sizes(self, table: str) -> Array:
+        """Rows of a number of events, ascending, and how many users or items have it."""
+        return self.db.query("audit_sizes.sql", table=table).to_numpy()
+
+    def _times(self) -> Figures:
+        times = self.db.row("audit_times.sql")
+        if times["earliest"] is None:
+            return {"Times": "none: events are in the source's order"}
+        instants = self.info["instants"]
+        fitted = self.db.row("audit_overlap.sql", refitted=self.info["protocol"]["refit"])
+        return {
+            "First event": _moment(times["earliest"]),
+            **{cut.replace("_", " ").capitalize(): _moment(at) for cut, at in instants.items()},
+            "Last event": _moment(times["latest"]),
+            "Share of events tied in time": _share(times["tied"], self.info["after"]["events"]),
+            "Share of training after the first test event": _share(
+                fitted["after_earliest"], fitted["events"]
+            ),
+            "Share of training after the median test event": _share(
+                fitted["after_median"], fitted["events"]
+            ),
+        }
+
+    def _queries(self, part: Part) -> Figures:
+        db, protocol, catalogue = self.db, self.info["protocol"], self.info["catalogue"]
+        refitted = part == "test" and protocol["refit"]
+        db.create(
+            "held_out", "audit_held_out.sql", part=part, rule=protocol["queries"], refitted=refitted
+        )
+        counts = db.row("audit_queries.sql", catalogue=catalogue, refitted=refitted)
+        hidden = 0
+        if self.info["repeats"] and protocol["seen"] == "hidden":
+            hidden = db.row("audit_seen_targets.sql", catalogue=catalogue)["targets"]
+        return {
+            "Queries": counts["queries"],
+            "Queries left unasked: no history": counts["unasked_queries"],
+            "Users asked": counts["users"],
+            "Users left unasked": self.info["after"]["users"] - counts["users"],
+            "Cold users asked: never trained on": counts["cold_users"],
+            "Targets": counts["targets"],
+            "Cold targets: never trained on": counts["cold"],
+            "Unreachable targets: hidden repeats": hidden,
+            "Unreachable targets: outside the catalogue": counts["outside"],
+            "Share of targets unreachable": _share(hidden + counts["outside"], counts["targets"]),
+        }
+
+    def _rules(self) -> Figures:
+        db, rules = self.db, {}
+        for length in range(1, LONGEST_RUN + 1):
+            if length == 1:
+                db.create("windows", "audit_windows.sql")
+            else:
+                db.create("windows", "audit_longer_windows.sql", support=SUPPORT)
+            db.create("followers", "audit_followers.sql", support=SUPPORT, confidence=CONFIDENCE)
+            found = db.row("audit_rules.sql", support=SUPPORT, confidence=CONFIDENCE)
+            rules[f"Rules from runs of {length}"] = found["rules"]
+        intensity = round(sum(rules.values()) / self.info["after"]["users"], 4)
+        return {"Sequential intensity": intensity, **rules}
+
+
+def _counts(counts: dict[str, int]) -> Figures:
+    return {name.capitalize(): counts[name] for name in ("events", "users", "items")}
+
+
+def _share(count: int, total: int) -> float:
+    """To four decimals, but a few in a large log never round to none."""
+    return max(round(count / total, 4), 0.0001) if count else 0.0
+
+
+def _moment(nanoseconds: int) -> str:
+    return f"{datetime.fromtimestamp(nanoseconds // 10**9, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _spread(sizes: Array) -> Figures:
+    events, times = sizes.T
+    shares = {"Least": 0, "Median": 0.5, "90th percentile": 0.9, "99th percentile": 0.99, "Most": 1}
+    values = np.quantile(events, list(shares.values()), weights=times, method="inverted_cdf")
+    mean = round(float(np.average(events, weights=times)), 2)
+    return {"Mean": mean, **dict(zip(shares, values.tolist(), strict=True))}
+
+
+def _concentration(sizes: Array) -> Figures:
+    events = np.repeat(*sizes.T)
+    top = events[-math.ceil(len(events) / 100) :]
+    return {"Share of events on the top 1% of items": _share(int(top.sum()), int(events.sum()))}
+
+
+def _histogram(sizes: Array) -> list[list[str | int]]:
+    """Buckets that double in width: 1, 2-3, 4-7 and so on."""
+    events, times = sizes.T
+    powers = np.log2(events).astype(int)
+    counts = np.bincount(powers, times)
+    return [
+        [f"{2**power:,}-{2 ** (power + 1) - 1:,}" if power else "1", int(counts[power])]
+        for power in range(powers[0], len(counts))
+    ]

@@ -1,0 +1,82 @@
+"""Finds plug-ins: `item-knn` is the class `ItemKnn` in `item_knn.py` of its family's folder.
+
+Users' own are named `file.py:Class` or `package.module:Class`.
+"""
+
+import ast
+import importlib
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.store import own_code
+from pipeline.store.imports import PACKAGE
+
+Family = Literal["dataset", "protocol", "model", "reranker", "metric"]
+
+
+def files(family: Family) -> dict[str, Path]:
+    """Each built-in name with its file. Imports nothing, so it is free of torch."""
+    folder = PACKAGE / f"{family}s"
+    return {path.stem.replace("_", "-"): path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def summary(path: Path) -> str:
+    return (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+
+
+def is_own(name: str) -> bool:
+    return ":" in name
+
+
+def unknown(family: Family, name: str, valid: Iterable[str]) -> SeqbenchError:
+    """The error for a name that is not built in, with the way to bring one's own."""
+    message = unknown_name(family, name, valid)
+    if family == "dataset":
+        message += '. For files of your own, give path = "..."'
+    elif family in ("model", "metric"):
+        file = name if name.endswith(".py") else "file.py"
+        message += f'. Name one of your own with its class, as "{file}:Class"'
+    return SeqbenchError(message)
+
+
+def require(family: Family, name: str) -> None:
+    if not is_own(name) and name not in files(family):
+        raise unknown(family, name, files(family))
+
+
+def load(family: Family, name: str, folder: Path = Path()) -> Any:
+    """The plug-in's class. Users' files are looked for relative to `folder`."""
+    require(family, name)
+    if is_own(name):
+        return _load_own(family, name, folder)
+    module = importlib.import_module(f"pipeline.{family}s.{name.replace('-', '_')}")
+    # A protocol may be named after a paper, like that paper's model.
+    suffix = "Protocol" if family == "protocol" else ""
+    return getattr(module, "".join(word.capitalize() for word in name.split("-")) + suffix)
+
+
+def _load_own(family: Family, name: str, folder: Path) -> type:
+    source, _, class_name = name.rpartition(":")
+    try:
+        module = own_code.import_own(source, folder)
+    except (Exception, SystemExit) as error:
+        raise SeqbenchError(f"cannot load the {family} '{name}': {_cause(error)}") from error
+    classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
+    if class_name not in classes:
+        raise SeqbenchError(f"{source}: {unknown_name('class', class_name, classes)}")
+    kind = classes[class_name]
+    if kind.__module__ == module.__name__:
+        return kind
+    # Keys follow a class's module, and the named one may have changed the class it imported.
+    return type(class_name, (kind,), {"__module__": module.__name__})
+
+
+def _cause(error: BaseException) -> str:
+    ours = str(PACKAGE)
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if frame.name == "<module>" and ours not in frame.filename]
+    place = f"{theirs[-1].filename}, line {theirs[-1].lineno}: " if theirs else ""
+    return f"{place}{type(error).__name__}: {error}"

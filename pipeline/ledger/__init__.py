@@ -1,0 +1,1 @@
+"""What has run, and all that follows from it."""

@@ -1,0 +1,1 @@
+"""What people see of the ledger: tables, the report and MLflow."""

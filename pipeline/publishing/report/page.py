@@ -1,0 +1,152 @@
+"""Puts the report together."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+from markupsafe import Markup
+
+from pipeline.data.split_files import SplitFiles
+from pipeline.definition.benchmark import BUILT_IN
+from pipeline.definition.plan import slug
+from pipeline.evaluation.leaderboard import Board, short_date
+from pipeline.evaluation.measures import yardstick
+from pipeline.ledger.contest import Contender
+from pipeline.ledger.history import Entry
+from pipeline.publishing import tables
+from pipeline.publishing.report import TEMPLATE, breakdowns, charts
+from pipeline.steps.job import Job
+from pipeline.store import keys
+from pipeline.store.outputs import Output
+from pipeline.store.result import Result, grouped
+
+_LIBRARIES = ("seqbench", "torch", "numpy", "polars", "duckdb")
+_FAVOURITES = 5
+
+
+class Section:
+    """The part of the report that is about one dataset and protocol."""
+
+    def __init__(
+        self,
+        job: Job,
+        board: Board,
+        results: Sequence[Result],
+        audit: Output | None,
+        contender: Contender | None,
+        dated: Sequence[Entry],
+    ) -> None:
+        self.board, self.audit, self.contender = board, audit, contender
+        self._job, self._results, self._dated = job, results, dated
+        self._files = SplitFiles(results[0].sources["split"])
+
+    def charts(self) -> list[tuple[str, str, charts.Chart]]:
+        """Title, explanation and chart, for those that there is something to draw for."""
+        board, results, split = self.board, self._results, self._files.split
+        metric, cutoff = tables.heading(board.metric), breakdowns.HIT_CUTOFF
+        sign = yardstick(self._job.benchmark, board.protocol, []).sign
+        by_length = breakdowns.by_history_length(split, results, board.metric)
+        paper = " A red diamond is the paper's figure." if board.sources else ""
+        drawn = [
+            (
+                "Means with 95% intervals",
+                f"Blue: the best, and those that cannot be told from it.{paper}",
+                charts.intervals(board),
+            ),
+            (
+                "Accuracy against diversity",
+                "Up and to the right is better. A line joins the entries of a sweep.",
+                charts.accuracy_and_diversity(board),
+            ),
+            (
+                "Quality against training time",
+                "Up and to the left is better. Times under 0.1 s are drawn at 0.1.",
+                charts.trade_off(board, "train_seconds", board.metric, logarithmic=True),
+            ),
+            (
+                "Learning curves",
+                "A line for each training and seed. The best epoch is the one kept.",
+                charts.learning_curves(board, results, sign),
+            ),
+            (
+                "By history length",
+                f"Test {metric}, for each fifth of the queries.",
+                charts.heat_map(board, by_length, "events before the query"),
+            ),
+            (
+                "By item popularity",
+                f"The share of test targets in the top {cutoff}, for each fifth of the targets.",
+                charts.heat_map(
+                    board, breakdowns.by_popularity(split, results), "the target's fitted events"
+                ),
+            ),
+            (
+                "Over the dates",
+                "Each date has its own test part, so compare the models within a date.",
+                charts.over_dates(board, self._dated),
+            ),
+        ]
+        return [(title, note, chart) for title, note, chart in drawn if chart is not None]
+
+    def favourites(self) -> list[tuple[str, str | None, float]]:
+        """The items that the best model lists most: id, title and the share of its lists."""
+        best = next(one for one in self._results if one.cell.model == self.board.rows[0].model)
+        lists = pl.read_parquet(best.path("scored", "lists.parquet"), glob=False)
+        counts = lists.filter(pl.col("rank") <= breakdowns.HIT_CUTOFF)["item"].value_counts()
+        return (
+            counts.join(self._files.items, left_on="item", right_on="id")
+            .sort("count", "item", descending=[True, False])
+            .select("item", "title", pl.col("count") / len(self._files.split.queries["test"]))
+            .head(_FAVOURITES)
+            .rows()
+        )
+
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """Those of the dataset and protocol, then each model's."""
+        shared = {
+            name: value
+            for name, value in self._results[0].settings.items()
+            if name.startswith(("dataset.", "protocol."))
+        }
+        return {self.board.title: shared} | {
+            first.cell.model: {k: v for k, v in first.settings.items() if k not in shared}
+            for first, *_ in grouped(self._results, lambda one: one.cell.model)
+        }
+
+    def command(self) -> str:
+        benchmark, board = self._job.benchmark, self.board
+        words = ["seqbench", "run", benchmark.name + ".toml" * (benchmark.folder != BUILT_IN)]
+        words += ["--datasets", board.dataset, "--protocols", board.protocol]
+        trained = [one.cell for one in self._results if "trained" in one.sources]
+        if trained and benchmark.left_out:
+            words += ["--models", ",".join(dict.fromkeys(cell.model for cell in trained))]
+        if trained:
+            words += ["--seeds", ",".join(map(str, sorted({cell.seed for cell in trained})))]
+        return shlex.join(words + (["--as-of", short_date(board.as_of)] if board.as_of else []))
+
+
+def write_report(job: Job, sections: Sequence[Section], folder: Path) -> None:
+    """report.html, and beside it each Recall-ILD plot and audit, which MLflow shows as files."""
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    # Vega escapes all the text that it draws.
+    environment.filters["svg"] = lambda chart: Markup(charts.svg(chart))
+    page = environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
+        benchmark=job.benchmark,
+        sections=sections,
+        tables=tables,
+        histogram=charts.histogram,
+        versions=keys.library_versions(_LIBRARIES),
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    for section in sections:
+        name = f"{slug(section.board.dataset)}.{slug(section.board.protocol)}"
+        if (curve := charts.accuracy_and_diversity(section.board)) is not None:
+            (folder / f"recall-ild.{name}.png").write_bytes(charts.png(curve))
+        if section.audit:
+            content = section.audit.path("audit.json").read_bytes()
+            (folder / f"audit.{name}.json").write_bytes(content)

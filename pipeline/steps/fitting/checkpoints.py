@@ -1,0 +1,51 @@
+"""Keeps a training's latest state in the store, so that a retry on any worker resumes it."""
+
+import time
+from collections.abc import Callable
+
+import safetensors.torch
+import torch
+
+from pipeline.progress import say
+from pipeline.store.outputs import CHECKPOINT, Store
+from pipeline.training.loop import Observer, Progress
+from pipeline.training.trainer import Tensors
+
+# Is given the progress so far, and the most epochs that its phase will run.
+OnEpoch = Callable[[Progress, int], None]
+
+
+class Checkpoints(Observer):
+    def __init__(
+        self, store: Store, ref: str, interval: float, on_epoch: OnEpoch = lambda *_: None
+    ) -> None:
+        self._store, self._interval, self._on_epoch = store, interval, on_epoch
+        self._name = f"{ref}/{CHECKPOINT}"
+        self._saved_at = time.monotonic()
+
+    def epoch_done(self, progress: Progress, epochs: int, tensors: Callable[[], Tensors]) -> None:
+        # First, so that a trial is never resumed past the epoch at which it is to be pruned.
+        self._on_epoch(progress, epochs)
+        self.save_if_due(progress, tensors)
+
+    def save_if_due(self, progress: Progress, tensors: Callable[[], Tensors]) -> None:
+        if time.monotonic() - self._saved_at < self._interval:
+            return
+        # One object, so the weights and the progress can never disagree.
+        encoded = torch.frombuffer(
+            bytearray(progress.model_dump_json().encode()), dtype=torch.uint8
+        )
+        self._store.write(self._name, safetensors.torch.save(tensors() | {"progress": encoded}))
+        self._saved_at = time.monotonic()
+
+    def checkpoint(self) -> tuple[Progress, Tensors] | None:
+        content = self._store.read(self._name)
+        if content is None:
+            return None
+        tensors = safetensors.torch.load(content)
+        progress = Progress.model_validate_json(tensors.pop("progress").numpy().tobytes())
+        say(f"  resuming after {len(progress.curve)} epochs")
+        return progress, tensors
+
+    def discard(self) -> None:
+        self._store.delete(self._name)

@@ -1,0 +1,42 @@
+"""What a training and a tuning trial share: a fit that is measured, resumable and cached."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pipeline.config import Config
+from pipeline.data.split_files import SplitFiles
+from pipeline.definition.metric_loading import load_metric
+from pipeline.evaluation.selection import selection
+from pipeline.steps.fitting.checkpoints import Checkpoints, OnEpoch
+from pipeline.steps.fitting.costs import measured_device
+from pipeline.steps.job import Job
+from pipeline.store.outputs import Draft, Output
+from pipeline.training.loop import Fit
+from pipeline.training.model import Model
+
+
+class Fitting:
+    def __init__(self, job: Job, kind: type[Model], split: Output) -> None:
+        self._job, self._kind = job, kind
+        self.files = SplitFiles(split)
+        self.select_by: str = self.files.protocol["select_by"]
+        self._metric = load_metric(self.select_by, job.benchmark.folder)
+
+    @contextmanager
+    def fit(self, config: Config, seed: int, draft: Draft, on_epoch: OnEpoch) -> Iterator[Fit]:
+        """What is done inside counts towards the costs in the draft's info."""
+        store, settings, split = self._job.store, self._job.settings, self.files.split
+        checkpoints = Checkpoints(store, draft.ref, settings.checkpoint_seconds, on_epoch)
+        judge = selection(self._metric, split)
+        with measured_device(settings, draft.info) as device:
+            yield Fit(self._kind, config, split, judge, seed, device, checkpoints)
+
+    def cached(
+        self, action: str, recipe: dict[str, Any], build: Callable[[Draft], None], *libraries: str
+    ) -> Output:
+        code = [self._kind, type(self._metric)]
+        output = self._job.cached(action, recipe, build, code, ["torch", "numpy", *libraries])
+        # Only now: a crash before the manifest is written can still resume.
+        Checkpoints(self._job.store, output.ref, 0).discard()
+        return output

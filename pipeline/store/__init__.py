@@ -1,0 +1,1 @@
+"""Outputs by content, and the keys that name them."""
