@@ -12,6 +12,17 @@ class NotEnoughDataError(SeqbenchError):
     """Too few events are left to train and test on."""
 
 
+class DamagedError(SeqbenchError):
+    """A stored output is not what its manifest says. It was discarded, so a rerun makes it anew."""
+
+    def __init__(self, message: str, ref: str) -> None:
+        super().__init__(message, ref)  # Both, so that it can be sent between processes.
+        self.ref = ref
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class UnavailableError(Exception):
     """A host or service could not be reached: shown without a traceback, worth a retry."""
 

@@ -1,12 +1,15 @@
 """Where things live and which hardware to use: all that is not part of a benchmark."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, NonNegativeFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pipeline.errors import SeqbenchError
+
+if TYPE_CHECKING:
+    from obstore.store import S3Store
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -39,6 +42,16 @@ def read_settings() -> Settings:
     except ValidationError as error:
         problems = (f"SEQBENCH_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise SeqbenchError("\n".join(problems)) from None
+
+
+def s3_store(url: str, **options: Any) -> "S3Store":
+    """Opens `s3://bucket` or a folder in it. `options` are obstore's."""
+    from obstore.store import S3Store
+
+    # obstore's `timeout` covers a whole body, however large. Only silence is a fault.
+    patience = {"timeout": "1d", "read_timeout": "30s"}
+    options["client_options"] = patience | options.get("client_options", {})
+    return S3Store.from_url(url, **options)
 
 
 def bundled(name: Literal["sql", "dags"]) -> Path:

@@ -56,6 +56,10 @@ def show_date(date: datetime) -> str:
     return f"{date:%Y-%m-%d}" if date.time() == time() else f"{date:%Y-%m-%dT%H:%M}"
 
 
+def _folder_name(date: datetime) -> str:
+    return show_date(date).replace(":", "")
+
+
 def backfill(
     benchmark: str | Path,
     first: Moment,
@@ -79,14 +83,15 @@ def backfill(
     steps = plan(chosen)
     check(chosen)
     if out:
-        out_folder.create(out)
+        out_folder.require_writable(out, map(_folder_name, dates))
     done = Backfill(chosen, {})
     for number, date in enumerate(dates, 1):
         progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
         job = Job(chosen, date, force, whole=narrows_nothing(datasets, protocols, models, seeds))
         run = done.runs[date] = RunResults(job, steps, walk(job, steps))
         if out:
-            run.write(Path(out, show_date(date).replace(":", "")))
+            run.write(Path(out, _folder_name(date)))
     if out:
-        done.table.write_csv(Path(out, "results.csv"))
+        with out_folder.replacing(Path(out), stale=()) as draft:
+            done.table.write_csv(draft / "results.csv")
     return done

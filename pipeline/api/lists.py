@@ -46,7 +46,7 @@ def score(
     if out:
         if path.resolve() in [Path(out, file).resolve() for file in _OUTPUTS]:
             raise SeqbenchError(f"--out would overwrite {path}; choose another folder")
-        out_folder.create(out)
+        out_folder.require_writable(out)
     with job.store.scratch() as scratch:
         dialect = Dialect.parse({"encoding": encoding}, "score")
         given = Lists.read(path, dialect, scratch)

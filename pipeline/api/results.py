@@ -75,9 +75,7 @@ class RunResults:
         if not self.outputs("summarise") and out_folder.run_files(folder):
             progress.say(f"Nothing was written to {folder}: its files are an earlier run's.", "red")
         for summary in self.outputs("summarise"):
-            out_folder.create(folder)
-            for earlier in out_folder.run_files(folder):
-                earlier.unlink()  # One that this run does not replace could pass for its own.
-            for name in summary.files:
-                shutil.copyfile(summary.path(name), folder / name)
-            self.lists().sink_parquet(folder / "lists.parquet")
+            with out_folder.replacing(folder) as draft:
+                for name in summary.files:
+                    shutil.copyfile(summary.path(name), draft / name)
+                self.lists().sink_parquet(draft / "lists.parquet")

@@ -33,7 +33,7 @@ def run(
     steps = plan(chosen)
     check(chosen)
     if out:
-        out_folder.create(out)
+        out_folder.require_writable(out)
     if airflow:
         from pipeline.steps.dag_runner import walk_dag
 
@@ -59,15 +59,16 @@ def split(
 
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
     job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
-    out_folder.create(out)
+    out_folder.require_writable(out, (entry.label for entry in chosen.datasets))
     done, paths = walk(job, steps), []
-    for step_id in steps.ids("split"):
-        if step_id in done.refs:
-            dataset, protocol = steps[step_id].place
-            path = Path(out, dataset, f"{protocol}.parquet")
-            out_folder.create(path.parent)
-            SplitFiles(job.store.get(done.refs[step_id])).scan().sink_parquet(path)
-            paths.append(path)
+    with out_folder.replacing(Path(out), stale=()) as draft:
+        for step_id in steps.ids("split"):
+            if step_id in done.refs:
+                dataset, protocol = steps[step_id].place
+                name = Path(dataset, f"{protocol}.parquet")
+                rows = SplitFiles(job.store.get(done.refs[step_id])).scan()
+                rows.sink_parquet(draft / name, mkdir=True)
+                paths.append(out / name)
     if failures := done.failures_by_title(steps):
         raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
     return paths

@@ -24,7 +24,7 @@ from obstore.exceptions import (
 from pydantic import BaseModel, PrivateAttr
 
 from pipeline.errors import SeqbenchError, UnavailableError
-from pipeline.settings import Settings
+from pipeline.settings import Settings, s3_store
 from pipeline.store import keys
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class Store:
         self.objects: obstore.store.LocalStore | obstore.store.S3Store
         if location.startswith("s3://"):
             self._folder = None
-            self.objects = obstore.store.S3Store.from_url(location)
+            self.objects = s3_store(location)
         elif "://" in location:
             raise SeqbenchError("SEQBENCH_STORE must be a folder or an s3:// address")
         else:

@@ -116,7 +116,7 @@ def remote(monkeypatch):
             client_options={"allow_http": True},
             retry_config={"max_retries": 0, "retry_timeout": timedelta(seconds=1)},
         )
-        monkeypatch.setattr(obstore.store.S3Store, "from_url", lambda _: objects)
+        monkeypatch.setattr(obstore.store.S3Store, "from_url", lambda *_, **__: objects)
         yield Store(Settings(store="s3://bucket"))
 
 
