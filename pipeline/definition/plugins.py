@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
+from pipeline.definition import own_code
 from pipeline.errors import SeqbenchError, unknown_name
-from pipeline.store import own_code
 from pipeline.store.imports import PACKAGE
 
 Family = Literal["dataset", "protocol", "model", "reranker", "metric"]
@@ -68,9 +68,9 @@ def _load_own(family: Family, name: str, folder: Path) -> type:
     if class_name not in classes:
         raise SeqbenchError(f"{source}: {unknown_name('class', class_name, classes)}")
     kind = classes[class_name]
-    if kind.__module__ == module.__name__:
+    if (kind.__module__, kind.__qualname__) == (module.__name__, class_name):
         return kind
-    # Keys follow a class's module, and the named one may have changed the class it imported.
+    # Keys and packing find a class by its module and name, and that module may have changed it.
     return type(class_name, (kind,), {"__module__": module.__name__})
 
 

@@ -1,12 +1,20 @@
-"""Follows Python's imports through source files without running them."""
+"""Finds modules' sources and follows their imports, without running them."""
 
 import ast
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 
+from pipeline.errors import SeqbenchError
+
+KEYED = False
 PACKAGE = Path(__file__).parents[1]  # The folder of seqbench's own code.
+READING = "seqbench_own"  # How the name of a reading's package starts.
+_NEVER_TRUE = {"TYPE_CHECKING", "typing.TYPE_CHECKING", "__name__ == '__main__'"}
 
 
 @dataclass(frozen=True)
@@ -20,13 +28,88 @@ class Source:
         return self.path.stem == "__init__"
 
     @property
-    def imports(self) -> frozenset[str]:
-        """Every name that may be a module this one runs, also from inside a function."""
-        return _scan(self)[0]
+    def is_ours(self) -> bool:
+        return top_of(self.name) == PACKAGE.name
+
+    def parse(self) -> ast.Module:
+        """A new tree, without the blocks that an import never runs."""
+        try:
+            tree = ast.parse(self.content)
+        except (SyntaxError, ValueError):
+            return ast.Module([], [])  # It cannot run; importing it gives the error.
+        for node in tree.body:
+            if isinstance(node, ast.If) and ast.unparse(node.test) in _NEVER_TRUE:
+                node.body = [ast.Pass()]
+        return tree
+
+    def absolute(self, name: str | None, level: int = 0) -> str:
+        """The module that an import in this one means, by its name in `sys.modules`."""
+        package = self.name.split(".")[: None if self.is_package else -1]
+        if level:
+            start = package[: max(0, len(package) + 1 - level)]
+        else:
+            beside = READINGS.get(top_of(self.name), {})
+            start = package[:1] if holds(beside, f"{top_of(self.name)}.{top_of(name)}") else []
+        return ".".join([*start, *filter(None, [name])])
 
     @property
-    def sql_files(self) -> frozenset[str]:
-        return _scan(self)[1]
+    def imports(self) -> frozenset[str]:
+        """Every name that may be a module this one runs, also from inside a function."""
+        return _imports(self)
+
+
+# Users' files as they were read to be run, by package and then by module.
+READINGS: dict[str, dict[str, Source]] = {}
+
+
+def keep_reading(package: str, sources: Iterable[Source]) -> None:
+    inside = (replace(source, name=f"{package}.{source.name}") for source in sources)
+    READINGS[package] = {source.name: source for source in inside}
+
+
+def holds(modules: Iterable[str], name: str) -> bool:
+    """Also true of a folder without an `__init__.py` that leads to one of the modules."""
+    return any(f"{module}.".startswith(f"{name}.") for module in modules)
+
+
+class Sources:
+    """Tells code, which counts by its source, from libraries, which count by their versions.
+
+    Code is seqbench's, what lies outside site-packages, and the packages of these modules.
+    """
+
+    def __init__(self, modules: Iterable[str]) -> None:
+        self._packages = {PACKAGE.name, *map(top_of, modules)}
+
+    def is_code(self, name: str) -> bool:
+        top = top_of(name)
+        if top in self._packages or top in READINGS:
+            return True
+        return any(not root.name.endswith("-packages") for root in _roots(top))
+
+    def find(self, name: str) -> Source | None:
+        top = top_of(name)
+        if top == PACKAGE.name:
+            return _ours(name)
+        if top in READINGS:
+            return READINGS[top].get(name)
+        for root in _roots(top) if self.is_code(name) else ():
+            if path := module_file(root, name):
+                if path.read_bytes() != _first_read(path):
+                    raise SeqbenchError(
+                        f"{path} changed after Python imported it; start the run or Python again"
+                    )
+                return Source(name, path, _first_read(path))
+        return None
+
+    def libraries(self, names: Iterable[str]) -> set[str]:
+        """The installed distributions that these modules come from."""
+        tops = {top for top in set(map(top_of, names)) if not self.is_code(top) and _roots(top)}
+        return {library for top in tops for library in _distributions(top)}
+
+
+def top_of(name: str | None) -> str:
+    return (name or "").partition(".")[0]
 
 
 def module_file(root: Path, name: str) -> Path | None:
@@ -52,25 +135,63 @@ def follow(first: Iterable[Source], read: Callable[[str], Source | None]) -> dic
 
 
 @cache
-def _scan(source: Source) -> tuple[frozenset[str], frozenset[str]]:
-    names, sql_files = {source.name}, set()
-    package = source.name.split(".")[: None if source.is_package else -1]
-    try:
-        nodes = list(ast.walk(ast.parse(source.content)))
-    except (SyntaxError, ValueError):
-        nodes = []  # It cannot run, so it imports nothing; importing it gives the error.
-    for node in nodes:
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            if node.value.endswith(".sql"):
-                sql_files.add(node.value)
-        elif isinstance(node, ast.Import):
-            names.update(alias.name for alias in node.names)
+def _imports(source: Source) -> frozenset[str]:
+    names = {source.name, *_named_modules(source)} - {""}
+    # Our packages do nothing on import, so one counts only where a name is taken from it.
+    theirs = (name for name in names if top_of(name) != PACKAGE.name or not source.is_ours)
+    return frozenset(names.union(*map(with_parents, theirs)))
+
+
+def _named_modules(source: Source) -> Iterator[str]:
+    for node in ast.walk(source.parse()):
+        if isinstance(node, ast.Import):
+            yield from (source.absolute(alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = package[: max(0, len(package) + 1 - node.level)] if node.level else []
-            base += [node.module] if node.module else []
+            base = source.absolute(node.module, node.level)
             members = [alias.name for alias in node.names]
             if members == ["*"] and base:  # It brings the submodules in `__all__`, maybe any.
-                folder = source.path.parents[len(package)].joinpath(*".".join(base).split("."))
-                members += [path.stem for path in folder.glob("*.py") if path.stem != "__init__"]
-            names.update(".".join([*base, member]) for member in members)
-    return frozenset(one for name in names for one in with_parents(name)), frozenset(sql_files)
+                members = ["__init__", *_submodules(source, base)]
+            for member in members:
+                name = f"{base}.{member}".lstrip(".")
+                if member == "__init__" or (top_of(base) == PACKAGE.name and not _ours(name)):
+                    name = base
+                yield name
+
+
+def _submodules(source: Source, package: str) -> list[str]:
+    if reading := READINGS.get(top_of(package)):
+        return [name.rpartition(".")[2] for name in reading if name.rpartition(".")[0] == package]
+    root = source.path.parents[source.name.count(".") + source.is_package]
+    return [path.stem for path in root.joinpath(*package.split(".")).glob("*.py")]
+
+
+@cache
+def _ours(name: str) -> Source | None:
+    path = module_file(PACKAGE.parent, name)
+    # Where file names ignore case, the class `Caser` would pass for the module `caser`.
+    return Source(name, path, _first_read(path)) if path and name.islower() else None
+
+
+@cache
+def _first_read(path: Path) -> bytes:
+    """Python keeps running a module as it first read it, whatever is saved later."""
+    return path.read_bytes()
+
+
+def _roots(top: str) -> list[Path]:
+    """The folders in which Python finds a top-level module or package, unless it is Python's."""
+    try:
+        spec = None if top in sys.stdlib_module_names else find_spec(top)
+    except (ImportError, ValueError):
+        return []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return [Path(place).parent for place in places if place]
+
+
+@cache
+def _distributions(top: str) -> list[str]:
+    try:
+        version(top)
+    except PackageNotFoundError:
+        return packages_distributions().get(top, [])  # Slow: it reads every installed one.
+    return [top]

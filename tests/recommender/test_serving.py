@@ -6,14 +6,16 @@ import sys
 from textwrap import dedent
 
 import mlflow.pyfunc
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 from pipeline import api
 from pipeline.data.split_files import SplitFiles
-from pipeline.errors import SeqbenchError
+from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.publishing.tracking.models import save_model
+from pipeline.steps import pack
 from tests.examples import walks, write_benchmark
 from tests.verdicts import CASER, LAST_EVENT, MARKOV, POP, scored, with_genres
 from tests.verdicts import without_charts as without_charts
@@ -62,9 +64,8 @@ def questions_and_answers(results):
 
 
 def loaded(results, folder):
-    (folder / "saved").mkdir()
-    saved = save_model(results.results[0], results.job.benchmark.folder, folder / "saved")
-    return mlflow.pyfunc.load_model(str(saved), suppress_warnings=True)
+    save_model(results.results[0].sources["packed"], folder / "saved")
+    return mlflow.pyfunc.load_model(str(folder / "saved"), suppress_warnings=True)
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,12 @@ def test_the_logged_model_gives_the_benchmarks_lists(tmp_path, protocol, model):
     questions, answers = questions_and_answers(results)
     recommender = loaded(results, tmp_path)
     assert recommender.predict(questions)["items"].tolist() == answers
+    sources = results.results[0].sources
+    files, stored = SplitFiles(sources["split"]), sources.get("reranked", sources["ranked"])
+    ranking = read_ranking(stored, "test")
+    queries, length = files.split.queries["test"], ranking.lists.shape[1]
+    found = pack.answers(results.job, sources["packed"], files, queries, length)
+    np.testing.assert_equal(vars(found), vars(ranking))
     if "gaps" in model:
         untimed = pd.DataFrame(questions).drop(columns="times")
         assert recommender.predict(untimed)["items"].tolist() != answers
@@ -143,5 +150,6 @@ def test_it_copes_with_unknown_ids_and_names_the_fault_in_bad_input(tmp_path):
         ({"items": ["1", "2"], "times": [5]}, "2 `items` and 1 `times`"),
         ({"items": ["1", "2"], "times": [5, 4]}, "go backwards"),
     ]:
-        with pytest.raises(SeqbenchError, match=message):
+        with pytest.raises(Exception, match=message) as refusal:
             lists(history)
+        assert refusal.typename == "SeqbenchError"  # The packed code's own class.

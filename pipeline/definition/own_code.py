@@ -16,27 +16,33 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pipeline.store.imports import PACKAGE, Source, follow, module_file, with_parents
+from pipeline.store.imports import (
+    PACKAGE,
+    READING,
+    READINGS,
+    Source,
+    follow,
+    holds,
+    keep_reading,
+    module_file,
+    top_of,
+)
+
+KEYED = False
 
 
 @dataclass(frozen=True)
-class Reading(MetaPathFinder, Loader):
+class _ReadingLoader(MetaPathFinder, Loader):
     package: str
-    sources: dict[str, Source]
-
-    def holds(self, name: str) -> bool:
-        """Also true of a folder without an `__init__.py` that leads to a source."""
-        return any(name in with_parents(other) for other in self.sources)
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        package, _, name = fullname.partition(".")
-        if package != self.package or (name and not self.holds(name)):
+        if not holds(READINGS[self.package], fullname):
             return None
-        source = self.sources.get(name)
+        source = READINGS[self.package].get(fullname)
         return ModuleSpec(fullname, self, is_package=not source or source.is_package)
 
     def exec_module(self, module: ModuleType) -> None:
-        if source := self.sources.get(module.__name__.partition(".")[2]):
+        if source := READINGS[self.package].get(module.__name__):
             module.__file__ = str(source.path)
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
             exec(compile(source.content, source.path, "exec", dont_inherit=True), vars(module))
@@ -49,18 +55,11 @@ class Reading(MetaPathFinder, Loader):
         fromlist: Sequence[str] = (),
         level: int = 0,
     ) -> ModuleType:
-        top = name.partition(".")[0]
-        if level or not self.holds(top):
+        top = f"{self.package}.{top_of(name)}"
+        if level or not holds(READINGS[self.package], top):
             return __import__(name, globals, locals, fromlist, level)
         module = __import__(f"{self.package}.{name}", globals, locals, fromlist)
-        return module if fromlist else sys.modules[f"{self.package}.{top}"]
-
-
-_READINGS: dict[str, Reading] = {}
-
-
-def reading_of(module: str) -> Reading | None:
-    return _READINGS.get(module.partition(".")[0])
+        return module if fromlist else sys.modules[top]
 
 
 def import_own(source: str, folder: Path) -> ModuleType:
@@ -76,15 +75,15 @@ def import_own(source: str, folder: Path) -> ModuleType:
         return importlib.import_module(source)
 
     def read(other: str) -> Source | None:
-        file = module_file(root, other) if other.partition(".")[0] != PACKAGE.name else None
+        file = module_file(root, other) if top_of(other) != PACKAGE.name else None
         return Source(other, file, file.read_bytes()) if file else None
 
     # A file that is named pipeline.py must not take seqbench's place.
     entry = Source(f"{name}_" if name == PACKAGE.name else name, path, path.read_bytes())
     sources = follow([entry], read)
     content = sorted((one.name, str(one.path), one.content) for one in sources.values())
-    package = f"seqbench_own_{hashlib.sha256(repr(content).encode()).hexdigest()[:16]}"
-    if package not in _READINGS:
-        _READINGS[package] = Reading(package, sources)
-        sys.meta_path.append(_READINGS[package])
+    package = f"{READING}_{hashlib.sha256(repr(content).encode()).hexdigest()[:16]}"
+    if package not in READINGS:
+        keep_reading(package, sources.values())
+        sys.meta_path.append(_ReadingLoader(package))
     return importlib.import_module(f"{package}.{entry.name}")

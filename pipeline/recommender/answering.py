@@ -1,0 +1,127 @@
+"""A trained model that answers queries about any log, whose ids it matches with its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from pipeline.data.ranking import NO_ITEM, Ranking
+from pipeline.data.split import NO_GAP, Array, Log, Queries, Task, offsets_of
+from pipeline.errors import SeqbenchError
+from pipeline.recommender.contents import Contents
+from pipeline.rerankers import Reranker
+from pipeline.training import loop, ranker
+from pipeline.training.device import choose_device
+from pipeline.training.events import Events, History
+from pipeline.training.model import Model
+
+Ids = Sequence[str | None]
+_RERANKED_AT_ONCE = 2**15
+
+
+class _Requests(Events):
+    """A log whose rows are not the model's users: several may be one user's, or a stranger's."""
+
+    def __init__(self, log: Log, task: Task, device: torch.device, owners: Array) -> None:
+        super().__init__(log, task, device)
+        self._row_owners = torch.tensor(owners, device=device)
+
+    def history(self, users: Tensor, ends: Tensor) -> History:
+        return replace(super().history(users, ends), users=self._row_owners[users])
+
+
+class Recommender:
+    def __init__(
+        self, contents: Contents, kind: type[Model], reranker: type[Reranker] | None, device: str
+    ) -> None:
+        self.length, self.items = contents.length, pd.Index(contents.items, dtype=object)
+        self._users, self._task = pd.Index(contents.users, dtype=object), contents.task
+        self._counts = contents.item_counts
+        self._popular = np.argsort(-self._counts, kind="stable")
+        self._device = choose_device(device)
+        settings, weights = kind.Settings(**contents.settings), load_file(contents.weights)
+        self._model = loop.build(kind, settings, self._task, weights, self._device)
+        rerank = contents.rerank or {}
+        self._reranker = reranker(**rerank["settings"]) if reranker else None
+        self._calibration = rerank.get("calibration", [])
+
+    def answer(self, users: Ids, items: Ids, log: Log, queries: Queries, length: int) -> Ranking:
+        """The log and the queries count in `users` and `items`; the lists, in `self.items`.
+
+        Unknown items leave a history, and one with none left gets the popular items.
+        """
+        owners, numbers = _places(self._users, users), _places(self.items, items)
+        owners[owners < 0] = self._task.users
+        strange = np.flatnonzero(numbers < 0)
+        numbers[strange] = len(self.items) + np.arange(len(strange))
+        kept = np.flatnonzero((numbers < len(self.items))[log.items])
+        offsets = np.searchsorted(kept, log.offsets)
+        known = Log(numbers[log.items[kept]].astype(np.int32), _gaps(log.gaps, kept), offsets)
+        ends = np.searchsorted(kept, log.offsets[queries.users] + queries.lengths)
+        queries = replace(
+            queries, lengths=ends - offsets[queries.users], targets=numbers[queries.targets]
+        )
+        events, asked = _Requests(known, self._task, self._device, owners), queries.lengths > 0
+        found = self._rank(events, queries.take(np.flatnonzero(asked)), length)
+        return found if asked.all() else self._with_popular(found, queries, asked)
+
+    def renumbered(self, lists: Array, items: Ids) -> Array:
+        """The lists as places in `items`, with NO_ITEM for an item that is not among them."""
+        places = np.append(_places(pd.Index(items, dtype=object), self.items), NO_ITEM)
+        return places.astype(np.int32)[lists]
+
+    def _rank(self, events: Events, queries: Queries, length: int) -> Ranking:
+        if not (reranker := self._reranker):
+            return ranker.rank(self._model, events, queries, length)
+        if length > reranker.candidates:
+            raise SeqbenchError(f"k is {length}, but {reranker.candidates} items are re-ranked")
+        assert self._task.attributes is not None
+        relevance = reranker.relevance(self._calibration)
+        lists = np.empty((len(queries), length), np.int32)
+        for first in range(0, len(queries), _RERANKED_AT_ONCE):
+            rows = np.arange(first, min(first + _RERANKED_AT_ONCE, len(queries)))
+            candidates = ranker.rank(
+                self._model, events, queries.take(rows), reranker.candidates, by_score=True
+            )
+            lists[rows] = reranker.rerank(
+                candidates, relevance, self._task.attributes, reranker.relevance_weight, length
+            )
+        return Ranking.of_lists(lists, queries)
+
+    def _with_popular(self, found: Ranking, queries: Queries, asked: Array) -> Ranking:
+        """`found` has the queries that were asked; the others get the order of popularity."""
+        top = self._popular[: found.lists.shape[1]]
+        lists = np.full((len(queries), found.lists.shape[1]), NO_ITEM, np.int32)
+        lists[:, : len(top)], lists[asked] = top, found.lists
+        if found.scores is None:
+            return Ranking.of_lists(lists, queries)
+        scores = np.full(lists.shape, -np.inf, np.float32)
+        scores[:, : len(top)], scores[asked] = self._counts[top], found.scores
+        places = np.append(np.argsort(self._popular) + 1, np.inf)
+        ranks = places[np.minimum(queries.targets, len(self._popular))]
+        ranks[asked[queries.query_of_target]] = found.ranks
+        return Ranking(lists, ranks, scores)
+
+
+def without_targets(lengths: Array) -> Queries:
+    """One query for each row of a log."""
+    no_targets = offsets_of(np.zeros_like(lengths)), np.zeros(0, np.int32)
+    return Queries(np.arange(len(lengths)), lengths, *no_targets)
+
+
+def _places(known: pd.Index, ids: Ids) -> Array:
+    """-1 for an unknown id."""
+    return known.get_indexer(pd.Index(ids, dtype=object))
+
+
+def _gaps(gaps: Array, kept: Array) -> Array:
+    """Each kept event's gap takes in those of the events that were left out before it."""
+    if not len(kept):
+        return gaps[:0]
+    spans = np.where(gaps == NO_GAP, np.nan, gaps)[: kept[-1] + 1]
+    sums = np.add.reduceat(spans, np.append(0, kept[:-1] + 1), dtype=np.float64)
+    return np.nan_to_num(sums, nan=NO_GAP).astype(np.float32)

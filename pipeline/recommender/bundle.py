@@ -1,0 +1,114 @@
+"""Copies the code that a model runs into one plain package, named after its content."""
+
+import ast
+import importlib.util
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from types import ModuleType
+from zipfile import ZipFile, ZipInfo
+
+from pipeline.store import keys
+from pipeline.store.data_files import data_files_of
+from pipeline.store.imports import READING, READINGS, Source, Sources, follow, top_of, with_parents
+
+
+class Bundle:
+    """These modules, those of these classes, and all the code that they import."""
+
+    def __init__(self, modules: Iterable[str], classes: Iterable[type]) -> None:
+        classes = list(classes)
+        modules = [*modules, *(kind.__module__ for kind in classes)]
+        self._sources = sources = Sources(modules)
+        self._code = follow(filter(None, map(sources.find, modules)), sources.find).values()
+        self._data = {
+            str(_file_of(source).parent / file.name): file.path
+            for kind in classes
+            for file in data_files_of(kind)
+            if (source := sources.find(file.module))
+        }
+        content = self._files("_"), {name: keys.file_digest(at) for name, at in self._data.items()}
+        self.package = f"seqbench_model_{keys.digest(content)[:16]}"
+        self.libraries = sources.libraries(name for one in self._code for name in one.imports)
+
+    @staticmethod
+    def name_of(kind: type) -> str:
+        """Within the package."""
+        return f"{_inside(kind.__module__)}:{kind.__name__}"
+
+    def write(self, archive: Path) -> None:
+        # A bare ZipInfo has a fixed date, so equal code gives equal bytes.
+        with ZipFile(archive, "w") as packed:
+            for name, text in sorted(self._files(self.package).items()):
+                packed.writestr(ZipInfo(f"{self.package}/{name}"), text)
+            for name, path in sorted(self._data.items()):
+                entry = ZipInfo(f"{self.package}/{name}")
+                with path.open("rb") as file, packed.open(entry, "w", force_zip64=True) as copy:
+                    shutil.copyfileobj(file, copy)
+
+    def _files(self, package: str) -> dict[str, str]:
+        files = {"__init__.py": ""}
+        for source in self._code:
+            for parent in with_parents(_inside(source.name))[:-1]:
+                files.setdefault(f"{parent.replace('.', '/')}/__init__.py", "")
+            tree = _Redirection(source, self._sources, package).visit(source.parse())
+            files[str(_file_of(source))] = f"{ast.unparse(tree)}\n"
+        return files
+
+
+class _Redirection(ast.NodeTransformer):
+    """Points a module's imports of code at the copies in the package."""
+
+    def __init__(self, source: Source, sources: Sources, package: str) -> None:
+        self._source, self._sources, self._package = source, sources, package
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+        if not node.level and (copy := self._copy_of(node.module)):
+            node.module = copy
+        return node
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        statements: list[ast.stmt] = []
+        for alias in node.names:
+            copy = self._copy_of(alias.name)
+            statements.append(ast.Import([ast.alias(copy or alias.name, alias.asname)]))
+            if copy and not alias.asname:  # `import a.b` gives the name `a`.
+                top = top_of(alias.name)
+                statements.append(ast.Import([ast.alias(self._copy_of(top) or top, top)]))
+        return statements
+
+    def _copy_of(self, name: str | None) -> str | None:
+        module = self._source.absolute(name)
+        return f"{self._package}.{_inside(module)}" if self._sources.is_code(module) else None
+
+
+def _inside(module: str) -> str:
+    top = top_of(module)
+    return READING + module.removeprefix(top) if top in READINGS else module
+
+
+def _file_of(source: Source) -> PurePosixPath:
+    stem = _inside(source.name).replace(".", "/")
+    return PurePosixPath(f"{stem}/__init__.py" if source.is_package else f"{stem}.py")
+
+
+@contextmanager
+def importable(package: Path) -> Iterator[None]:
+    """Makes an unpacked package importable for a while. A copy that was loaded before stays."""
+    loaded_before = _forget(package.name)
+    spec = importlib.util.spec_from_file_location(package.name, package / "__init__.py")
+    assert spec
+    sys.modules[package.name] = importlib.util.module_from_spec(spec)
+    try:
+        yield
+    finally:
+        _forget(package.name)
+        sys.modules.update(loaded_before)
+        for folder in [one for one in sys.path_importer_cache if one.startswith(str(package))]:
+            del sys.path_importer_cache[folder]
+
+
+def _forget(package: str) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if top_of(name) == package}

@@ -1,0 +1,44 @@
+"""The ways into a packed model. This module runs as a copy, inside the model's own package.
+
+Other versions of seqbench call `answer` and catch `SeqbenchError`, so both must stay as they are.
+"""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+from pipeline.data.split import Array, Log, Queries
+from pipeline.errors import SeqbenchError
+from pipeline.recommender.answering import Recommender
+from pipeline.recommender.contents import Contents
+from pipeline.recommender.serving import Endpoint, wanted_device
+
+__all__ = ["SeqbenchError", "answer"]
+
+
+def _load_pyfunc(path: str) -> Endpoint:
+    return Endpoint(_recommender(Path(path), wanted_device()))
+
+
+def answer(folder: str, device: str, asked: dict[str, Any], length: int) -> dict[str, Any]:
+    """`asked` holds a log and its queries, whose numbers are places in its two lists of ids.
+
+    The answer is in those numbers too.
+    """
+    recommender = _recommender(Path(folder), device)
+    log = Log(asked["items"], asked["gaps"], asked["offsets"])
+    queries = Queries(asked["users"], asked["lengths"], asked["target_offsets"], asked["targets"])
+    ranking = recommender.answer(asked["user_ids"], asked["item_ids"], log, queries, length)
+    lists: Array = recommender.renumbered(ranking.lists, asked["item_ids"])
+    return {"lists": lists, "ranks": ranking.ranks, "scores": ranking.scores}
+
+
+def _recommender(folder: Path, device: str) -> Recommender:
+    contents = Contents.read(folder)
+    reranker = _find(contents.rerank["name"]) if contents.rerank else None
+    return Recommender(contents, _find(contents.model), reranker, device)
+
+
+def _find(name: str) -> Any:
+    module, _, member = name.rpartition(":")
+    return getattr(importlib.import_module(f"{__name__.partition('.')[0]}.{module}"), member)

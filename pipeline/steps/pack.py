@@ -1,0 +1,113 @@
+"""Packs a result's model with all that it needs, its code included, and puts queries to one."""
+
+import importlib
+import shutil
+from typing import TYPE_CHECKING, Any
+
+from pipeline.data.ranking import NO_ITEM, Ranking
+from pipeline.data.split import Queries
+from pipeline.definition import plugins
+from pipeline.definition.components import load_model, load_trained
+from pipeline.errors import SeqbenchError
+from pipeline.recommender.bundle import Bundle, importable
+from pipeline.steps.job import Job
+from pipeline.store import keys
+from pipeline.store.imports import top_of
+from pipeline.store.outputs import Draft, Output
+
+if TYPE_CHECKING:
+    from pipeline.data.split_files import SplitFiles
+
+_CODE = "code.zip"
+
+
+def pack(job: Job, name: str, length: int, sources: dict[str, Output]) -> Output:
+    """The model that answered the test part. `sources` holds split, trained and maybe reranked."""
+    from pipeline.data.split_files import SplitFiles
+    from pipeline.recommender import entry
+    from pipeline.recommender.contents import Contents
+
+    split, trained, folder = sources["split"], sources["trained"], job.benchmark.folder
+    if "model" in trained.recipe:  # Of format 1, whose digest of code no code has today.
+        kind, config = load_model(name, trained.recipe["settings"], folder)
+    else:
+        kind, config = load_trained(name, trained, folder)
+    rerank = _reranker(sources["reranked"]) if "reranked" in sources else None
+    classes = [kind, plugins.load("reranker", rerank["name"])] if rerank else [kind]
+
+    def build(draft: Draft) -> None:
+        files, bundle = SplitFiles(split), Bundle([entry.__name__], classes)
+        data = files.split
+        Contents(
+            model=bundle.name_of(kind),
+            settings=config.model_dump(mode="json"),
+            rerank=rerank and rerank | {"name": bundle.name_of(classes[1])},
+            length=length,
+            users=files.users["id"].head(data.task.users).to_list(),
+            items=files.items["id"].head(data.task.items).to_list(),
+            task=data.task,
+            item_counts=data.item_counts("test"),
+            weights=trained.path(f"{'test' if data.refit else 'validation'}.safetensors"),
+        ).write(draft.folder)
+        bundle.write(draft.folder / _CODE)
+        # Not seqbench itself: a tool that installs these would look it up in a public index.
+        versions = keys.library_versions(sorted({"mlflow", *bundle.libraries}))
+        draft.info = {
+            "code": _CODE,
+            "loader": f"{bundle.package}.{entry.__name__}",
+            "requirements": [f"{library}=={version}" for library, version in versions.items()],
+            "length": length,
+        }
+
+    recipe = {
+        "split": split.digest,
+        "trained": [trained.key, trained.digest],
+        "reranker": rerank,
+        "length": length,
+    }
+    return job.cached("pack", recipe, build, classes)
+
+
+def _reranker(reranked: Output) -> dict[str, Any]:
+    settings = reranked.recipe["reranker"] | {
+        "relevance_weight": reranked.info["relevance_weight"],
+        "max_recall_loss": None,
+    }
+    name = settings.pop("name")
+    return {"name": name, "settings": settings, "calibration": reranked.info["calibration"]}
+
+
+def answers(
+    job: Job, package: Output, files: "SplitFiles", queries: Queries, length: int
+) -> Ranking:
+    """What a packed model, run with its own code, says to queries of any split.
+
+    The lists hold NO_ITEM in place of an item that is not in that split's catalogue.
+    """
+    from pipeline.steps.fitting.costs import measured_device
+
+    log, loader = files.split.log, package.info["loader"]
+    asked = {
+        "user_ids": files.users["id"].to_list(),
+        "item_ids": files.items["id"].to_list(),
+        "items": log.items,
+        "gaps": log.gaps,
+        "offsets": log.offsets,
+        "users": queries.users,
+        "lengths": queries.lengths,
+        "target_offsets": queries.target_offsets,
+        "targets": queries.targets,
+    }
+    with job.store.scratch() as scratch, measured_device(job.settings, {}) as device:
+        for name in package.files:
+            (scratch / name).symlink_to(package.path(name))
+        shutil.unpack_archive(scratch / package.info["code"], scratch)
+        with importable(scratch / top_of(loader)):
+            packed = importlib.import_module(loader)
+            try:
+                found = packed.answer(str(scratch), device.type, asked, length)
+            except packed.SeqbenchError as error:
+                raise SeqbenchError(str(error)) from None
+    lists = found["lists"]
+    lists[lists >= files.split.task.items] = NO_ITEM  # Metrics know nothing of those.
+    return Ranking(lists, found["ranks"], found["scores"])
