@@ -5,6 +5,7 @@ from typing import Any
 from pipeline.definition.components import list_length, load_metrics
 from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.steps.job import Job
+from pipeline.steps.pack import pack
 from pipeline.store.outputs import Draft, Output
 from pipeline.store.result import Cell
 
@@ -44,6 +45,9 @@ def score(
         seed=seed,
         as_of=job.date,
     )
+    if "trained" in sources:
+        name = next(m.name for m in job.benchmark.models_for(dataset, protocol) if m.label == label)
+        sources["packed"] = pack(job, name, length, sources)
     refs = {role: output.ref for role, output in (sources | {"scored": scored}).items()}
     return job.store.make(
         "result", {"cell": cell.model_dump(), "refs": refs}, lambda _: None, job.force

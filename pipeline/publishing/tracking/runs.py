@@ -116,7 +116,7 @@ def _fill(experiment: Experiment, run: Run, result: Result) -> None:
         client.log_artifact(run_id, str(result.path("scored", name)))
     if trained:
         with experiment.job.store.scratch() as scratch:
-            model = models.save_model(result, experiment.job.benchmark.folder, scratch)
+            models.save_model(result.sources["packed"], model := scratch / models.FOLDER)
             client.log_artifacts(run_id, str(model), models.FOLDER)
     if tuned := result.sources.get("tuned"):
         _log_trials(experiment, run, result, tuned)
