@@ -1,4 +1,12 @@
--- Keeps each user's first event with each item.
-SELECT *
-FROM events
-QUALIFY row_number() OVER (PARTITION BY user_code, item_code ORDER BY nanoseconds, source_row) = 1;
+-- Keeps each user's first event with each item, of each kind: first by the columns in $order.
+WITH keyed AS (
+    SELECT
+        *,
+        row(*COLUMNS('^(user_code|item_code|kind)$')) AS pair,
+        row(*COLUMNS(lambda name: list_contains($order, name))) AS place
+    FROM events
+)
+
+SELECT * EXCLUDE (pair, place)
+FROM keyed
+QUALIFY row_number() OVER (PARTITION BY pair ORDER BY place) = 1;

@@ -1,10 +1,11 @@
--- Numbers the users or items that are left from 0: the fitted period's first, then by appearance.
+-- Numbers the users or items that are left from 0: the fitted period's first, then by their codes
+-- or, with $by_row, by their first fitted rows.
 WITH kept AS (
     SELECT
         if($side = 'users', user_code, item_code) AS code,
         count(*) AS events,
         bool_or($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before) AS fitted,
-        min(source_row) FILTER (nanoseconds < $fitted_before) AS first_fitted_row
+        min(source_row) FILTER ($by_row AND nanoseconds < $fitted_before) AS first_fitted_row
     FROM events
     GROUP BY code
 )

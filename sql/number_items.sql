@@ -1,5 +1,12 @@
--- The items known before $as_of, with codes from 0 in order of appearance.
-SELECT item AS id, (row_number() OVER (ORDER BY min(file_row_number)) - 1)::UINTEGER AS code
+-- The items known before $as_of, with codes from 0: in order of appearance or, with a $seed, of a
+-- hash, which tells nothing of the rows' order, of the ids' order or of when the item has events.
+SELECT
+    item AS id,
+    (
+        row_number() OVER (
+            ORDER BY md5_number($seed::VARCHAR || ' ' || item), min(file_row_number)
+        ) - 1
+    )::UINTEGER AS code
 FROM source
 WHERE $as_of::BIGINT IS NULL OR epoch_ns("time") < $as_of
 GROUP BY item;

@@ -1,10 +1,12 @@
 -- The events strictly before $as_of, with integers in place of text ids.
+-- From `nanoseconds` on, the columns stand in the order in which they sort events.
 -- Every id has a match, and an inner join would spend time on filtering for it.
 SELECT
-    source.file_row_number::UINTEGER AS source_row,
     source_users.code AS user_code,
     source_items.code AS item_code,
-    epoch_ns(source."time") AS nanoseconds
+    epoch_ns(source."time") AS nanoseconds,
+    source.* EXCLUDE ("user", item, "time", file_row_number),
+    source.file_row_number::UINTEGER AS source_row
 FROM source
 LEFT JOIN source_users ON source."user" = source_users.id
 LEFT JOIN source_items ON source.item = source_items.id

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 Repeats = Literal["keep", "first"]
+Ties = Literal["source", "shuffled"]
+TIEBREAK = "tiebreak"  # A column of events that orders those of one time.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Dataset(Config):
 
     terms: ClassVar[str] = ""
     has_attributes: ClassVar[bool] = False
+    usual_ties: ClassVar[Ties] = "source"  # What a protocol's ties = "auto" means, given times.
 
     min_user_events: PositiveInt = 5
     min_item_events: PositiveInt = 5
@@ -50,6 +53,10 @@ class Dataset(Config):
 
     @abstractmethod
     def read(self, files: dict[str, Path], scratch: Path) -> Tables: ...
+
+    def read_before(self, files: dict[str, Path], scratch: Path, before: int) -> Tables:
+        """As `read`, but a fault at or after this time, in nanoseconds, need not stop it."""
+        return self.read(files, scratch)
 
 
 FILTER_KEYS = set(Dataset.model_fields)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pipeline.data.database import Database
 
 QueryRule = Literal["whole-part", "each-event", "last-event"]
+IDLE_SEED = 'tie_seed needs ties = "shuffled"'
 
 
 def at(cutoffs: tuple[int, ...], *metrics: str) -> tuple[str, ...]:
@@ -31,13 +32,13 @@ class Protocol(Config):
     refit: bool = False
     max_history: PositiveInt | None = None
     select_by: str = "ndcg_at_10"
-    ties: Literal["source", "shuffled"] = "source"
+    ties: Literal["auto", "source", "shuffled"] = "auto"
     tie_seed: NonNegativeInt = 0
 
     @model_validator(mode="after")
     def _seed_has_an_effect(self) -> Self:
-        if self.tie_seed and self.ties != "shuffled":
-            raise ValueError('tie_seed needs ties = "shuffled"')
+        if self.tie_seed and self.ties == "source":
+            raise ValueError(IDLE_SEED)
         return self
 
     def instants(self, database: "Database") -> dict[str, int]:

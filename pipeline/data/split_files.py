@@ -44,7 +44,7 @@ class SplitFiles:
 
     @property
     def protocol(self) -> dict[str, Any]:
-        """The protocol's settings, with `seen` settled."""
+        """The protocol's settings, with `seen` and `ties` settled."""
         return self.output.info["protocol"]
 
     @cached_property

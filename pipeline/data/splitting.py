@@ -15,14 +15,17 @@ from pyarrow.parquet import ParquetWriter
 from pipeline import progress
 from pipeline.config import nanoseconds
 from pipeline.data.database import Database
-from pipeline.data.dataset import Dataset
-from pipeline.data.protocol import Protocol
-from pipeline.data.split import Array, offsets_of
+from pipeline.data.dataset import TIEBREAK, Dataset, Ties
+from pipeline.data.protocol import IDLE_SEED, Protocol
+from pipeline.data.split import offsets_of, ragged_range
+from pipeline.data.ties import TieShuffler
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 
 MAX_CATALOGUE = 10_000_000
 # Users are sorted in blocks of about this many events, as one sort of a large log would spill.
 EVENTS_AT_ONCE = 2**23
+RANKED_FROM_PERCENT = 1  # Of repeats in the training part, for seen = "auto".
+_BY_ROW = ["nanoseconds", TIEBREAK, "source_row"]
 _ROW_GROUP = 2**17  # Readers take a group for each thread.
 _EVENTS = pl.Schema({"user": pl.Int32(), "item": pl.Int32(), "nanoseconds": pl.Int64()})
 
@@ -37,24 +40,29 @@ class Splitter:
     def write(self, prepared: dict[str, Path], folder: Path) -> tuple[str, dict[str, Any]]:
         """Returns the fingerprint, and the facts that `SplitFiles` and the audit read."""
         db, protocol = self.db, self.protocol
-        before = self._snapshot(prepared["events.parquet"])
+        db.view_parquet("source", prepared["events.parquet"])
+        columns = pl.scan_parquet(prepared["events.parquet"], glob=False)
+        extras = columns.drop("user", "item", "time").collect_schema()
+        ties = self._ties()
+        seed = protocol.tie_seed if ties == "shuffled" else None
+        before = self._snapshot(seed)
         dropped = 0
         if self.dataset.repeats == "first":
-            dropped = before["events"] - db.create("events", "drop_repeats.sql")
+            order = _BY_ROW if seed is None else ["nanoseconds", *extras]
+            dropped = before["events"] - db.create("events", "drop_repeats.sql", order=order)
         instants = protocol.instants(db)
-        users, items = self._filter(before, instants.get("test_from"))
+        users, items = self._filter(before, instants.get("test_from"), by_row=seed is None)
         users = users.hstack(protocol.cuts(db, instants).drop("user"))
         items = _described(items, prepared.get("items.parquet"))
-        if protocol.ties == "shuffled":
-            db.create("events", "shuffle_ties.sql", seed=protocol.tie_seed)
 
         events = folder / "events.parquet"
-        repeats = self._write_events(events, users["events"].to_numpy())
+        repeats, training_repeats = self._write_events(events, users, seed, extras)
         users.write_parquet(folder / "users.parquet")
         items.write_parquet(folder / "items.parquet")
 
-        settings = protocol.model_dump(mode="json") | {"seen": self._seen_rule(repeats)}
         ends = users.select(pl.col("validation_from", "test_from", "events").sum()).row(0)
+        seen = self._seen_rule(training_repeats, ends[0])
+        settings = protocol.model_dump(mode="json") | {"seen": seen, "ties": ties}
         fingerprint, without_attributes = _fingerprints(events, users, items, settings)
         return fingerprint, {
             "without_attributes": without_attributes,
@@ -69,27 +77,37 @@ class Splitter:
             "has_attributes": "items.parquet" in prepared and self.dataset.describes_items(),
         }
 
-    def _snapshot(self, source: Path) -> dict[str, int]:
-        db, as_of = self.db, nanoseconds(self.as_of) if self.as_of else None
-        db.view_parquet("source", source)
-        if (self.as_of or self.protocol.needs_times) and db.row("count_untimed.sql")["events"]:
+    def _ties(self) -> Ties:
+        """Events without times have only the source's order."""
+        protocol, untimed = self.protocol, self.db.row("count_untimed.sql")["events"]
+        if untimed and (self.as_of or protocol.needs_times):
             needs = "a date" if self.as_of else "this protocol"
             raise SeqbenchError(f"{needs} needs the events' times, and this dataset has none")
-        users = db.create("source_users", "number_users.sql", as_of=as_of)
-        items = db.create("source_items", "number_items.sql", as_of=as_of)
+        if protocol.ties != "auto":
+            return "source" if untimed else protocol.ties
+        ties = "source" if untimed else self.dataset.usual_ties
+        if protocol.tie_seed and ties == "source":
+            raise SeqbenchError(IDLE_SEED)
+        return ties
+
+    def _snapshot(self, seed: int | None) -> dict[str, int]:
+        """With a seed, users and items get codes that no order of the rows changes."""
+        db, as_of = self.db, nanoseconds(self.as_of) if self.as_of else None
+        users = db.create("source_users", "number_users.sql", as_of=as_of, seed=seed)
+        items = db.create("source_items", "number_items.sql", as_of=as_of, seed=seed)
         events = db.create("events", "snapshot.sql", as_of=as_of)
         if not events:
             raise NotEnoughDataError(f"there are no events{self._date_clause}")
         return {"events": events, "users": users, "items": items}
 
     def _filter(
-        self, before: dict[str, int], fitted_before: int | None
+        self, before: dict[str, int], fitted_before: int | None, by_row: bool
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Drops cold events, and returns the users and the items that are left."""
         db, least = self.db, self.dataset.model_dump(include={"min_user_events", "min_item_events"})
         while db.delete("drop_cold.sql", fitted_before=fitted_before, **least):
             pass
-        users, items = (self._index(side, fitted_before) for side in ("users", "items"))
+        users, items = (self._index(side, fitted_before, by_row) for side in ("users", "items"))
         catalogue = items["fitted"].sum()
         if not catalogue:
             thresholds = " and ".join(f"{name} = {value}" for name, value in least.items())
@@ -104,32 +122,46 @@ class Splitter:
             )
         return users, items
 
-    def _index(self, side: str, fitted_before: int | None) -> pl.DataFrame:
-        self.db.create(side, "index_kept.sql", side=side, fitted_before=fitted_before)
+    def _index(self, side: str, fitted_before: int | None, by_row: bool) -> pl.DataFrame:
+        self.db.create(
+            side, "index_kept.sql", side=side, fitted_before=fitted_before, by_row=by_row
+        )
         return self.db.query("list_kept.sql", side=side)
 
-    def _write_events(self, path: Path, user_sizes: Array) -> int:
-        """Returns how many of them are repeats."""
-        block_of_user = offsets_of(user_sizes)[:-1] // EVENTS_AT_ONCE
-        first_users = np.flatnonzero(np.diff(block_of_user, prepend=-1)).tolist()
-        repeats = 0
-        with ParquetWriter(path, _EVENTS.to_arrow(), use_dictionary=False) as file:
-            for begin, end in pairwise([*first_users, len(user_sizes)]):
-                block = self.db.query("order_events.sql", begin=begin, end=end)
-                file.write_table(block.to_arrow(), _ROW_GROUP)
+    def _write_events(
+        self, path: Path, users: pl.DataFrame, seed: int | None, extras: pl.Schema
+    ) -> tuple[int, int]:
+        """Returns how many of them are repeats, and how many of the training part's are."""
+        offsets, trained = offsets_of(users["events"].to_numpy()), users["validation_from"]
+        first_users = np.flatnonzero(np.diff(offsets[:-1] // EVENTS_AT_ONCE, prepend=-1)).tolist()
+        shuffler = None if seed is None else TieShuffler.drawn(self.db, seed, "kind" in extras)
+        schema = pl.Schema(_EVENTS | {name: extras[name] for name in extras if name != TIEBREAK})
+        columns = schema.to_arrow(compat_level=pl.CompatLevel.oldest())
+        repeats = training_repeats = 0
+        with ParquetWriter(path, columns, use_dictionary=False) as file:
+            for begin, end in pairwise([*first_users, len(users)]):
+                block = self.db.query("order_events.sql", begin=begin, end=end, order=_BY_ROW)
+                block = (shuffler.shuffled(block) if shuffler else block).select(schema.names())
+                file.write_table(block.to_arrow().cast(columns), _ROW_GROUP)
                 repeats += _count_repeats(block)
-        return repeats
+                training = ragged_range(
+                    offsets[begin:end] - offsets[begin], trained[begin:end].to_numpy()
+                )
+                training_repeats += _count_repeats(block.select("user", "item")[training])
+        return repeats, training_repeats
 
-    def _seen_rule(self, repeats: int) -> str:
+    def _seen_rule(self, repeats: int, events: int) -> str:
+        """From the training part's counts, so that no held-out event changes the task."""
         if self.protocol.seen != "auto":
             return self.protocol.seen
-        if repeats:
-            progress.say(
-                f"  {repeats:,} events repeat an item, so seen items are ranked, not hidden. "
-                'To predict only new items, set repeats = "first" on the dataset.',
-                "yellow",
-            )
-        return "ranked" if repeats else "hidden"
+        if not repeats or repeats * 100 < events * RANKED_FROM_PERCENT:
+            return "hidden"
+        progress.say(
+            f"  {repeats:,} of {events:,} training events repeat an item, so seen items are "
+            'ranked, not hidden. To predict only new items, set repeats = "first" on the dataset.',
+            "yellow",
+        )
+        return "ranked"
 
     @property
     def _date_clause(self) -> str:

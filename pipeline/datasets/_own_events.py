@@ -16,7 +16,7 @@ from pipeline.data.reading.text import plain_copy
 from pipeline.data.reading.times import with_nanoseconds
 from pipeline.datasets._deliveries import Delivery, deliveries
 from pipeline.datasets._lines import read_pairs, read_sequences
-from pipeline.datasets._own_filter import filtered, report_filter, wanted_by
+from pipeline.datasets._own_filter import filtered, report_filter, require_numbers, wanted_by
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class EventReader:
     db: Database
     source: "Files"
     scratch: Path
+    before: int | None  # Rows of this time or later are left out unchecked.
 
     def read(self, files: dict[str, Path]) -> pl.LazyFrame:
         opened = [(one, self._open(one, files[one.stored])) for one in deliveries("events", files)]
@@ -77,11 +78,14 @@ class EventReader:
     def _events(self, table: FileTable) -> pl.LazyFrame:
         source = self.source
         table = filtered(table, source.where)
-        table = table.with_ids("user", "item")
         if "time" in table.titles:
-            rows = with_nanoseconds(table, source.time_format, source.time_zone).rows
+            table = with_nanoseconds(table, source.time_format, source.time_zone)
+            if self.before is not None:
+                table = table.having(table.rows.filter(pl.col("nanoseconds") < self.before))
         else:
-            rows = table.rows.with_columns(nanoseconds=pl.lit(None, pl.Int64))
+            table = table.having(table.rows.with_columns(nanoseconds=pl.lit(None, pl.Int64)))
+        require_numbers(table, source.where)
+        rows = table.with_ids("user", "item").rows
         ids = pl.col("user", "item")
         return rows.select(
             ids.str.strip_chars() if source.id_spaces == "strip" else ids, "nanoseconds", ROW

@@ -22,14 +22,16 @@ def wanted_by(rules: Rules, headed: bool) -> dict[str, Wanted]:
 
 
 def filtered(table: FileTable, rules: Rules) -> FileTable:
-    """Rules on values come first, so that a range need not make sense for the other rows."""
-    for title, rule in sorted(rules.items(), key=lambda pair: _is_range(pair[1])):
-        if _is_range(rule):
-            table.require_filled(_role(title))
-            unfit = _number(title).is_nan().fill_null(True)
-            table.refuse(unfit, _role(title), "is not a number like 4.5")
-        table = table.having(table.rows.filter(_keeps(title, rule)))
+    """A row whose cell in a range is no number stays, for `require_numbers` to refuse."""
+    for title, rule in rules.items():
+        table = table.having(table.rows.filter(_keeps(title, rule).fill_null(True)))
     return table
+
+
+def require_numbers(table: FileTable, rules: Rules) -> None:
+    for title in (title for title, rule in rules.items() if _is_range(rule)):
+        table.require_filled(_role(title))
+        table.refuse(_number(title).is_null(), _role(title), "is not a number like 4.5")
 
 
 def report_filter(tables: list[FileTable], rules: Rules) -> None:
@@ -66,14 +68,14 @@ def _text(cell: pl.Expr) -> pl.Expr:
 
 
 def _number(title: str) -> pl.Expr:
-    return _text(pl.col(_role(title))).cast(pl.Float64, strict=False)
+    return _text(pl.col(_role(title))).cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def _keeps(title: str, rule: Any) -> pl.Expr:
     if _is_range(rule):
         low = -math.inf if rule.min is None else rule.min
         high = math.inf if rule.max is None else rule.max
-        return _number(title).is_between(low, high).fill_null(False)
+        return _number(title).is_between(low, high)
     cell = _text(pl.col(_role(title))).fill_null("")
     return pl.any_horizontal(
         # A whole number also matches 4.0.

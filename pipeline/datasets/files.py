@@ -63,6 +63,8 @@ class Items(Dialect):
 
 
 class Files(Dataset, Dialect):
+    usual_ties = "shuffled"  # An export is often sorted by item, and a model would learn that.
+
     path: Text
     columns: Columns = Columns()
     time_format: TimeFormat | None = None
@@ -101,12 +103,15 @@ class Files(Dataset, Dialect):
         return files
 
     def read(self, files: dict[str, Path], scratch: Path) -> Tables:
+        return self.read_before(files, scratch, None)
+
+    def read_before(self, files: dict[str, Path], scratch: Path, before: int | None) -> Tables:
         from pipeline.data.database import database
         from pipeline.datasets._own_events import EventReader
         from pipeline.datasets._own_items import read_items
 
         with database(scratch) as db:
-            events = EventReader(db, self, scratch).read(files)
+            events = EventReader(db, self, scratch, before).read(files)
             return Tables(events, read_items(db, self, files, events, scratch))
 
     def _event_files(self, folder: Path, unfinished: set[str] | None = None) -> list[Found]:

@@ -1,30 +1,53 @@
 """Reads raw files into one table of events, in the source's order, and one of items."""
 
+from pipeline import progress
+from pipeline.config import nanoseconds
 from pipeline.data.dataset import FILTER_KEYS
 from pipeline.definition.entries import DatasetEntry
+from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
 
 
 def prepare(job: Job, dataset: DatasetEntry, raw: Output) -> Output:
+    """All dates share one output, unless the files have a fault that a date can do without.
+
+    That date then has an output of its own, whose info has `before`: the date in nanoseconds.
+    """
+    try:
+        return _prepared(job, dataset, raw, None)
+    except SeqbenchError as fault:
+        if job.as_of is None or isinstance(fault, NotEnoughDataError):
+            raise
+        output = _prepared(job, dataset, raw, nanoseconds(job.as_of))
+        progress.say(f"  a later date will fail: {fault}", "yellow")
+        return output
+
+
+def _prepared(job: Job, dataset: DatasetEntry, raw: Output, before: int | None) -> Output:
     source = dataset.load()
+    limit = {} if before is None else {"before": before}
 
     def build(draft: Draft) -> None:
         import polars as pl
 
         files = {name: raw.path(name) for name in raw.files}
         with job.store.scratch() as scratch:
-            tables = source.read(files, scratch)
+            if before is None:
+                tables = source.read(files, scratch)
+            else:
+                tables = source.read_before(files, scratch, before)
             # Without a zone, as DuckDB keeps nanoseconds only in a plain timestamp.
             time = pl.col("time").cast(pl.Int64).cast(pl.Datetime("ns"))
             events = tables.events.select("user", "item", time)
             events.sink_parquet(draft.folder / "events.parquet", compression_level=1)
         if tables.items is not None:
             tables.items.write_parquet(draft.folder / "items.parquet")
+        draft.info = limit
 
     recipe = {
         "raw": raw.digest,
         "dataset": dataset.plugin,
         "settings": source.model_dump(mode="json", exclude=FILTER_KEYS),
     }
-    return job.cached("prepare", recipe, build, [type(source)], ["duckdb", "polars"])
+    return job.cached("prepare", recipe | limit, build, [type(source)], ["duckdb", "polars"])

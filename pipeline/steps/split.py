@@ -22,6 +22,7 @@ def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Ou
         "prepared": prepared.digest,
         "as_of": job.date,
         "filter": source.model_dump(mode="json", include=FILTER_KEYS),
+        "usual_ties": source.usual_ties,
         "protocol": {"name": protocol.name} | rules.model_dump(mode="json"),
     }
     return job.cached("split", recipe, build, [type(rules)], ["duckdb", "polars"])

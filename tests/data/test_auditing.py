@@ -37,7 +37,7 @@ def test_training_on_others_future_is_reported(tmp_path, protocol, share):
 
 
 def test_a_hidden_repeat_is_reported_as_unreachable(tmp_path):
-    for settings, count in [('seen = "hidden"', 1), ("", 0)]:
+    for settings, count in [('seen = "hidden"', 1), ('seen = "ranked"', 0)]:
         test = audited(tmp_path, visits("u", "ABA"), "leave-one-out", settings).figures["Test"]
         assert test["Unreachable targets: hidden repeats"] == count
         assert test["Share of targets unreachable"] == count
@@ -48,7 +48,7 @@ def test_a_hidden_repeat_is_reported_as_unreachable(tmp_path):
     ("seed", "rule"), [(0, "whole-part"), (1, "each-event"), (2, "last-event")]
 )
 def test_random_logs_audit_as_the_oracle_says(tmp_path, protocol, seed, rule):
-    rows, settings = random_rows(seed, 400), f'queries = "{rule}"\nseen = "hidden"'
+    rows, settings = random_rows(seed, 400), f'queries = "{rule}"\nseen = "hidden"\nties = "source"'
     expected = expected_split(rows, protocol, rule, 2, "keep")
     figures = audited(tmp_path, rows, protocol, settings, least=2).figures
     events = [(user, *event) for user, own in expected.sequences.items() for event in own]

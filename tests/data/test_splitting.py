@@ -52,7 +52,7 @@ def test_a_catalogue_past_the_limit_is_refused(tmp_path, monkeypatch):
 
 def test_ties_keep_the_sources_order_whatever_the_ids(tmp_path):
     rows = visits("first", "729") + [("u", item, 5) for item in "927"]
-    assert parts(split_with(tmp_path, rows, "leave-one-out"))["u"] == "9|2|7"
+    assert parts(split_with(tmp_path, rows, "leave-one-out", 'ties = "source"'))["u"] == "9|2|7"
 
 
 def test_shuffled_ties_are_seeded_even_and_stay_within_their_time(tmp_path):
@@ -141,7 +141,7 @@ def test_the_fingerprint_follows_content_and_settings_only(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("protocol", "settings"), [("caser", ""), ("global-time", ""), ("idsr", 'ties = "shuffled"')]
+    ("protocol", "settings"), [("caser", ""), ("global-time", ""), ("idsr", 'ties = "source"')]
 )
 def test_later_events_change_no_earlier_fingerprint(tmp_path, protocol, settings):
     rows = random_rows(1)
@@ -188,7 +188,7 @@ def test_first_keeps_the_earliest_of_repeats_not_the_first_row(tmp_path):
 def test_a_repeat_can_be_hit_unless_hiding_is_asked_for(
     tmp_path, mlflow_client, capsys, settings, recall
 ):
-    results = api.run(benchmark_with(tmp_path, visits("u", "ABA"), "leave-one-out", settings))
+    results = api.run(benchmark_with(tmp_path, visits("u", "AABA"), "leave-one-out", settings))
     assert figure(results, "pop", "recall_at_10") == recall
     assert ("seen items are ranked" in capsys.readouterr().err) == bool(recall)
 

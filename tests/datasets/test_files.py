@@ -44,7 +44,7 @@ def test_a_file_of_a_folder_may_have_no_row_that_is_kept(tmp_path, time):
 
 def test_a_range_drops_no_row_for_lack_of_a_number(tmp_path):
     with pytest.raises(SeqbenchError, match="line 3, column 'stars': the cell is empty"):
-        events(tmp_path, ACTIONS, where={"stars": {"min": 4}})
+        events(tmp_path, ACTIONS.replace("-", "2"), where={"stars": {"min": 4}})
 
 
 def test_rows_without_times_keep_their_order(tmp_path):

@@ -6,7 +6,7 @@ import random
 import polars as pl
 import pytest
 
-from pipeline.api import parse_moment
+from pipeline.config import parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
@@ -123,8 +123,9 @@ def test_files_without_times_must_be_numbered(tmp_path):
         items(tmp_path, format="pairs")
 
 
-def test_no_new_or_repeated_delivery_changes_an_earlier_fingerprint(tmp_path):
-    path = write_benchmark(tmp_path)
+@pytest.mark.parametrize("ties", ["source", "shuffled"])
+def test_no_new_or_repeated_delivery_changes_an_earlier_fingerprint(tmp_path, ties):
+    path = write_benchmark(tmp_path, protocol=f'name = "caser"\nties = "{ties}"')
     path.write_text(path.read_text().replace("events.csv", "in"))
 
     def fingerprint():

@@ -4,7 +4,7 @@ from pipeline import api
 from tests.examples import figure, walks, write_benchmark
 
 # Each user's last event repeats A, the most popular item.
-REPEATS = [(user, item, time) for user in "uvw" for time, item in enumerate(["A", "B", user, "A"])]
+REPEATS = [(user, item, time) for user in "uvw" for time, item in enumerate(["A", "A", user, "A"])]
 
 
 def test_a_bad_cell_stops_the_run_before_any_training(tmp_path):

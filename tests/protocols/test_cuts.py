@@ -63,7 +63,7 @@ def test_global_time_asks_new_users_and_keeps_new_items_as_targets(tmp_path):
     rows = visits("old", "abcdeXf") + visits("new", "aXb", 5) + visits("once", "a", 9)
     files = split_with(tmp_path, rows, "global-time", CUTS)
     assert parts(files) == {"old": "abc|de|Xf", "new": "||aXb", "once": "||a"}
-    assert catalogue(files) == list("abcde")
+    assert sorted(catalogue(files)) == list("abcde")
     assert files.split.task.users == 1
     assert short(queries(files, "validation")) == [("old", "abcd", "e")]
     assert short(queries(files, "test")) == [("new", "a", "b"), ("old", "abcde", "f")]
@@ -84,7 +84,7 @@ def test_global_time_trains_on_nobodys_future(tmp_path):
         ("caser", "validation_from = 0.9", "validation_from must be less than test_from"),
         ("global-time", "test_from = 0.5", "validation_from must come before test_from"),
         ("global-time", "validation_from = 2030-01-01", "no time lies between"),
-        ("caser", "tie_seed = 3", 'tie_seed needs ties = "shuffled"'),
+        ("caser", 'ties = "source"\ntie_seed = 3', 'tie_seed needs ties = "shuffled"'),
     ],
 )
 def test_settings_that_cannot_work_are_refused(tmp_path, protocol, settings, message):
@@ -100,9 +100,8 @@ def test_random_logs_split_as_the_oracle_says(tmp_path, protocol, seed):
     rows = random_rows(seed)
     expected = expected_split(rows, protocol, rule, least, repeats)
     dataset = f'repeats = "{repeats}"'
-    files = split_with(
-        tmp_path, rows, protocol, f'queries = "{rule}"', least=least, dataset=dataset
-    )
+    settings = f'queries = "{rule}"\nties = "source"'
+    files = split_with(tmp_path, rows, protocol, settings, least=least, dataset=dataset)
     assert sequences(files) == expected.sequences
     assert catalogue(files) == expected.catalogue
     for part in PARTS:
@@ -111,5 +110,5 @@ def test_random_logs_split_as_the_oracle_says(tmp_path, protocol, seed):
 
 def test_gaps_start_anew_with_each_user_and_skip_unknown_items(tmp_path):
     rows = [("u", "a", 0), ("u", "b", 3), ("u", "X", 6), ("u", "a", 10), ("v", "b", 1)]
-    log = split_with(tmp_path, rows, "global-time", CUTS).split.log
+    log = split_with(tmp_path, rows, "global-time", f'{CUTS}\nties = "source"').split.log
     assert log.gaps.tolist() == [NO_GAP, 3, 7, NO_GAP]

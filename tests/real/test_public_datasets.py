@@ -102,3 +102,16 @@ def test_every_row_of_a_sample_is_read(
     files = split_of(declared(tmp_path, dataset, f'{UNFILTERED}repeats = "keep"\n{settings}'))
     read = files.scan().collect().select("user", "item").rows()
     assert Counter(read) == Counter(pairs(content.decode().splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "fingerprint"),
+    [
+        ("caser", "66a217467e02527318f3f93a85482da0"),
+        ("idsr", "eadf172d67ac3ec2268df3807931f93d"),
+        ("leave-one-out", "6af0e7f7cbf6cebb34e784263b1d9179"),
+        ("global-time", "53704821066b2bd782e0ba029f7521cb"),
+    ],
+)
+def test_ml_100k_keeps_the_fingerprints_that_stored_results_have(tmp_path, protocol, fingerprint):
+    assert split_of(declared(tmp_path, "ml-100k", protocol=protocol)).output.digest == fingerprint
