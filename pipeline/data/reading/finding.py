@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.data.reading import SUFFIXES, suffix_of
 from pipeline.errors import SeqbenchError, UnavailableError
+from pipeline.settings import s3_store
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
@@ -124,12 +125,11 @@ def _on_disk(path: str, folder: Path, is_data: Callable[[str], bool]) -> Iterato
 
 def _on_s3(path: str, is_data: Callable[[str], bool]) -> Iterator[Found]:
     from obstore.exceptions import BaseError
-    from obstore.store import S3Store
 
     name, _, key = path.removeprefix("s3://").partition("/")
     fixed, pattern = _fixed_and_pattern(key)
     try:
-        bucket = S3Store(name, retry_config={"max_retries": 3})
+        bucket = s3_store(f"s3://{name}", retry_config={"max_retries": 3})
         try:
             exact = [bucket.head(key)] if key and not pattern and not key.endswith("/") else []
         except FileNotFoundError:
