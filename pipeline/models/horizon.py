@@ -87,8 +87,12 @@ class Horizon(SequenceModel):
         self.output_dropout = Dropout((settings.dropout or 0) * _OUTPUT_DROPOUT_SHARE)
 
     @classmethod
+    def reads_attributes(cls, settings: HorizonSettings) -> bool:
+        return settings.attributes
+
+    @classmethod
     def extra_bytes(cls, settings: HorizonSettings, task: Task) -> int:
-        if not settings.attributes or task.attributes is None:
+        if task.attributes is None:
             return 0
         return 8 * task.attributes.size  # Twice as bytes, once as float32 and once as bfloat16.
 

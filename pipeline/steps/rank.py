@@ -10,10 +10,12 @@ from pipeline.definition.components import list_length, load_trained
 from pipeline.definition.entries import ProtocolEntry
 from pipeline.evaluation.ranking_files import write_ranking
 from pipeline.steps.fitting.costs import measured_device
+from pipeline.steps.fitting.recipes import split_digest
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop, ranker
 from pipeline.training.events import Events
+from pipeline.training.trainer import Trainer
 
 
 def rank(
@@ -40,9 +42,9 @@ def rank(
                 write_ranking(draft.folder, part, ranking)
 
     recipe = {
-        "split": split.digest,
+        "split": split_digest(split, kind.reads_attributes(config)),
         "trained": [trained.key, trained.digest],
         "length": length,
         "candidates": bool(depth),
     }
-    return job.cached("rank", recipe, build, [kind], ["torch", "numpy"])
+    return job.cached("rank", recipe, build, [kind], ["torch", "numpy"], unused=[Trainer])

@@ -10,7 +10,6 @@ from pipeline.metrics import metric_name
 from pipeline.publishing.tracking.live import live_curve
 from pipeline.steps.fitting.fit import Fitting
 from pipeline.steps.job import Job
-from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output
 from pipeline.training.loop import EpochReport, Progress
 
@@ -45,15 +44,10 @@ def train(
         for part, weights in fitted.weights.items():
             save_file(weights, draft.folder / f"{part}.safetensors")
         draft.info |= fitted.progress.model_dump() | {"epochs": fitted.progress.best_epoch}
+        draft.info["model"] = name
 
-    recipe = {
-        "split": split.digest,
-        "model": name,
-        "settings": config.model_dump(mode="json"),
-        "seed": seed,
-        "code": keys.source_digest([kind]),
-    }
-    return fitting.cached("train", recipe, build)
+    recipe = {"settings": config.model_dump(mode="json"), "seed": seed}
+    return fitting.cached("train", recipe, build, kind.reads_attributes(config))
 
 
 def _note(report: EpochReport, epochs: int, metric: str) -> str:

@@ -10,7 +10,7 @@ from pipeline import progress
 from pipeline.definition.components import load_model
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.steps.fitting.fit import Fitting
-from pipeline.steps.fitting.search import Search, Trial
+from pipeline.steps.fitting.search import Search, Trial, corners
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop
@@ -72,18 +72,19 @@ def tune(
             trials.append(attempt)
         complete = [one for one in trials if one.state == "complete"]
         best = max(complete, key=lambda one: one.value or 0.0).settings if complete else {}
-        draft.info |= {"trials": [one.model_dump() for one in trials], "best": best}
+        draft.info |= {"trials": [one.model_dump() for one in trials], "best": best, "model": name}
 
     recipe = {
-        "split": split.digest,
-        "model": name,
         "settings": defaults.model_dump(mode="json"),
         "searched": list(space),
         "seed": tuning.seed,
         "trial": trial,
         "earlier": [one.model_dump(exclude={"seconds"}) for one in earlier],
     }
-    return fitting.cached("tune", recipe, build, "optuna")
+    reads_attributes = any(
+        kind.reads_attributes(defaults.model_copy(update=corner)) for corner in corners(space)
+    )
+    return fitting.cached("tune", recipe, build, reads_attributes, ["optuna"])
 
 
 def _record(trial: Trial, so_far: loop.Progress) -> None:

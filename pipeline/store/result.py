@@ -104,7 +104,8 @@ class Result:
             "protocol": split.recipe["protocol"] | split.info["protocol"],
         }
         if trained := sources.get("trained"):
-            groups["model"] = {"name": trained.recipe["model"]} | trained.recipe["settings"]
+            name = trained.info.get("model") or trained.recipe["model"]
+            groups["model"] = {"name": name} | trained.recipe["settings"]
         if reranked := sources.get("reranked"):
             weight = {"relevance_weight": reranked.info["relevance_weight"]}
             groups["rerank"] = reranked.recipe["reranker"] | weight

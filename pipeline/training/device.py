@@ -8,7 +8,7 @@ import torch
 
 from pipeline.data.split import Task
 from pipeline.errors import SeqbenchError
-from pipeline.training.model import Model, TrainedModel
+from pipeline.training.model import Model, TrainedModel, create
 
 # Weights, gradients, two Adam moments, the running average and the best so far.
 _COPIES_IN_TRAINING = 6
@@ -40,9 +40,11 @@ def memory_bytes(device: torch.device) -> int:
 
 def require_memory(kind: type[Model], settings: Any, task: Task, device: torch.device) -> None:
     with torch.device("meta"):
-        weights = sum(tensor.nbytes for tensor in kind(settings, task).state_dict().values())
+        model = create(kind, settings, task)
+    weights = sum(tensor.nbytes for tensor in model.state_dict().values())
     copies = _COPIES_IN_TRAINING if issubclass(kind, TrainedModel) else 2
-    needed, available = weights * copies + kind.extra_bytes(settings, task), memory_bytes(device)
+    needed = weights * copies + kind.extra_bytes(settings, model.task)
+    available = memory_bytes(device)
     if needed > available:
         raise SeqbenchError(
             f"{kind.__name__} would need {needed / 1e9:,.1f} GB for {task.users:,} users and "

@@ -13,9 +13,10 @@ from pipeline.data.ranking import Ranking
 from pipeline.data.split import Part, Queries, Split, Task
 from pipeline.training.device import require_memory
 from pipeline.training.events import Events
-from pipeline.training.model import Model, TrainedModel
+from pipeline.training.model import Model, TrainedModel, create
 from pipeline.training.ranker import rank
-from pipeline.training.trainer import Tensors, Trainer, prefixed, under
+from pipeline.training.tensors import Tensors, prefixed, snapshot, under
+from pipeline.training.trainer import Trainer
 
 
 class EpochReport(BaseModel):
@@ -70,15 +71,9 @@ def build(
     kind: type[Model], settings: Any, task: Task, weights: Tensors, device: torch.device
 ) -> Model:
     with torch.random.fork_rng(devices=[]):
-        model = kind(settings, task)
+        model = create(kind, settings, task)
     model.load_state_dict(weights)
     return model.to(device).eval()
-
-
-def snapshot(tensors: Tensors) -> Tensors:
-    return {
-        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
-    }
 
 
 @dataclass
@@ -105,9 +100,9 @@ class Fit:
         return Fitted(weights, self._progress)
 
     def _start(self, part: Part) -> tuple[Model, Events]:
-        events = Events(self.split.fitted(part), self.split.task, self.device)
         torch.manual_seed(self.seed)
-        model = self.kind(self.settings, self.split.task).to(self.device)
+        model = create(self.kind, self.settings, self.split.task).to(self.device)
+        events = Events(self.split.fitted(part), model.task, self.device)
         with torch.no_grad():
             model.fit(events)
         return model, events

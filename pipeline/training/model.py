@@ -1,15 +1,21 @@
 """What a model is. Subclass `Model` to fit in closed form, or a `TrainedModel` for the loop."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
 from pipeline.config import Config
 from pipeline.data.split import Task
+from pipeline.errors import SeqbenchError
 from pipeline.training.batches import Epoch
 from pipeline.training.events import Events, History
 from pipeline.training.settings import SearchSpace, TrainingSettings
+
+
+class DivergedError(SeqbenchError):
+    """A loss or a score is not a number: the settings are at fault, not the machine."""
 
 
 class Model(nn.Module, ABC):
@@ -23,6 +29,11 @@ class Model(nn.Module, ABC):
         super().__init__()
         self.settings = settings
         self.task = task
+
+    @classmethod
+    def reads_attributes(cls, settings: Any) -> bool:
+        """If not, `task.attributes` is None, and a change to them retrains nothing."""
+        return cls.needs_attributes
 
     @classmethod
     def extra_bytes(cls, settings: Any, task: Task) -> int:
@@ -54,3 +65,9 @@ class ListModel(Model):
     @abstractmethod
     def recommend(self, history: History, allowed: Tensor, length: int) -> Tensor:
         """Rows x length of distinct `allowed` items; NO_ITEM once those run out."""
+
+
+def create(kind: type[Model], settings: Any, task: Task) -> Model:
+    """A fresh model. It is told only what the key of its training covers."""
+    told = task if kind.reads_attributes(settings) else replace(task, attributes=None)
+    return kind(settings, told)

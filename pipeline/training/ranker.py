@@ -9,7 +9,7 @@ from pipeline.data.split import Array, Queries
 from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
 from pipeline.training.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
-from pipeline.training.model import ListModel, Model
+from pipeline.training.model import DivergedError, ListModel, Model
 from pipeline.training.order import Order
 
 # Scores a batch. On a CPU the passes over them should stay in cache.
@@ -98,5 +98,5 @@ def _checked_scores(model: Model, history: History) -> Tensor:
 
 def refuse_nan(scores: Tensor) -> Tensor:
     if scores.max().isnan():
-        raise SeqbenchError("the model gave NaN scores; if it diverged, lower its learning_rate")
+        raise DivergedError("the model gave NaN scores; if it diverged, lower its learning_rate")
     return scores

@@ -8,27 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.errors import NotEnoughDataError, SeqbenchError
+from pipeline.errors import NotEnoughDataError
 from pipeline.training.adam import Adam
 from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
 from pipeline.training.heap import reuse_freed_memory
-from pipeline.training.model import TrainedModel
-
-Tensors = dict[str, Tensor]
+from pipeline.training.model import DivergedError, TrainedModel
+from pipeline.training.tensors import Tensors, prefixed, under
 
 _STEPS_BETWEEN_AVERAGES = 8
 _WARM_UP_SHARE = 0.03
-
-
-def prefixed(prefix: str, tensors: Tensors) -> Tensors:
-    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
-
-
-def under(prefix: str, tensors: Tensors) -> Tensors:
-    start = f"{prefix}/"
-    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
 class Trainer:
@@ -71,7 +61,7 @@ class Trainer:
                 averaged_at = step
         loss = self._loss_sum.item() / epoch.steps
         if not math.isfinite(loss):
-            raise SeqbenchError(f"the loss became NaN in epoch {number}; lower the learning_rate")
+            raise DivergedError(f"the loss became NaN in epoch {number}; lower the learning_rate")
         return loss
 
     def _step(self, batch: Tensor) -> None:

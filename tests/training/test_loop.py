@@ -9,7 +9,7 @@ from pipeline.models.caser import Caser
 from pipeline.models.horizon import Horizon
 from pipeline.models.pop import Pop
 from pipeline.training.loop import Observer, Selection
-from pipeline.training.trainer import under
+from pipeline.training.tensors import under
 from tests.splits import fit, leave_one_out, planted
 
 SPLIT = leave_one_out(planted(users=40), 60, refit=True)

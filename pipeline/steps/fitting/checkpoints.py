@@ -9,7 +9,9 @@ import torch
 from pipeline.progress import say
 from pipeline.store.outputs import CHECKPOINT, Store
 from pipeline.training.loop import Observer, Progress
-from pipeline.training.trainer import Tensors
+from pipeline.training.tensors import Tensors
+
+KEYED = False  # A resumed training ends in the same weights as an unbroken one.
 
 # Is given the progress so far, and the most epochs that its phase will run.
 OnEpoch = Callable[[Progress, int], None]

@@ -15,6 +15,8 @@ from pipeline.settings import Settings
 from pipeline.steps import garbage
 from pipeline.training.device import choose_device
 
+KEYED = False  # Measuring changes no result.
+
 _SECONDS_BETWEEN_SAMPLES = 0.05
 
 

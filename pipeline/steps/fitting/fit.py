@@ -1,27 +1,33 @@
 """What a training and a tuning trial share: a fit that is measured, resumable and cached."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pipeline.config import Config
 from pipeline.data.split_files import SplitFiles
+from pipeline.definition import plugins
 from pipeline.definition.metric_loading import load_metric
 from pipeline.evaluation.selection import selection
 from pipeline.steps.fitting.checkpoints import Checkpoints, OnEpoch
 from pipeline.steps.fitting.costs import measured_device
+from pipeline.steps.fitting.recipes import split_digest
 from pipeline.steps.job import Job
+from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output
 from pipeline.training.loop import Fit
-from pipeline.training.model import Model
+from pipeline.training.model import Model, TrainedModel
+from pipeline.training.trainer import Trainer
 
 
 class Fitting:
     def __init__(self, job: Job, kind: type[Model], split: Output) -> None:
-        self._job, self._kind = job, kind
+        self._job, self._kind, self._split = job, kind, split
         self.files = SplitFiles(split)
         self.select_by: str = self.files.protocol["select_by"]
         self._metric = load_metric(self.select_by, job.benchmark.folder)
+        # An own metric may read attributes without declaring that it needs them.
+        self._judges_by_attributes = self._metric.needs_attributes or plugins.is_own(self.select_by)
 
     @contextmanager
     def fit(self, config: Config, seed: int, draft: Draft, on_epoch: OnEpoch) -> Iterator[Fit]:
@@ -33,10 +39,28 @@ class Fitting:
             yield Fit(self._kind, config, split, judge, seed, device, checkpoints)
 
     def cached(
-        self, action: str, recipe: dict[str, Any], build: Callable[[Draft], None], *libraries: str
+        self,
+        action: str,
+        recipe: dict[str, Any],
+        build: Callable[[Draft], None],
+        reads_attributes: bool,
+        libraries: Iterable[str] = (),
     ) -> Output:
-        code = [self._kind, type(self._metric)]
-        output = self._job.cached(action, recipe, build, code, ["torch", "numpy", *libraries])
+        """The model counts by its code and not by its name, which may be a file's path."""
+        kind = self._kind
+        recipe = recipe | {
+            "split": split_digest(self._split, reads_attributes or self._judges_by_attributes),
+            "class": kind.__name__,
+            "code": keys.source_digest([kind]),
+        }
+        output = self._job.cached(
+            action,
+            recipe,
+            build,
+            [kind, type(self._metric)],
+            ["torch", "numpy", *libraries],
+            unused=[] if issubclass(kind, TrainedModel) else [Trainer],
+        )
         # Only now: a crash before the manifest is written can still resume.
         Checkpoints(self._job.store, output.ref, 0).discard()
         return output

@@ -1,5 +1,7 @@
 """An Optuna study rebuilt from earlier trials, to suggest the next one and to prune it."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -18,6 +20,14 @@ class Trial(BaseModel):
     value: float | None = None
     curve: list[float] = []
     seconds: float = 0.0
+
+
+def corners(space: SearchSpace) -> Iterator[dict[str, Any]]:
+    """The defaults, then every combination of the choices and of the ranges' ends."""
+    ends = [(one.low, one.high) if isinstance(one, Between) else one for one in space.values()]
+    yield {}
+    for values in itertools.product(*ends):
+        yield dict(zip(space, values, strict=True))
 
 
 class Search:
