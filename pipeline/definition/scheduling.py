@@ -1,5 +1,6 @@
 """The keys of a benchmark file that say when it runs, and the dates that follow from them."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from pipeline.config import Config
 from pipeline.errors import SeqbenchError
 
 MAX_DATES = 1000
+_DRAWN_FIELD = re.compile(r"(?<![a-z])[rh](?![a-z])", re.IGNORECASE)
 _PRESETS = {
     "hourly": "0 * * * *",
     "daily": "0 0 * * *",
@@ -22,6 +24,11 @@ _PRESETS = {
 
 def _as_cron(schedule: str) -> str:
     cron = _PRESETS.get(schedule.strip().lower().removeprefix("@"), " ".join(schedule.split()))
+    if _DRAWN_FIELD.search(cron):
+        raise ValueError(
+            f"'{schedule}' has a random or hashed field (R or H); a benchmark needs fixed dates, "
+            "such as '0 3 * * 1'"
+        )
     if len(cron.split()) != 5 or not croniter.is_valid(cron):
         raise ValueError(
             f"'{schedule}' is neither five cron fields, such as '0 3 * * 1', "

@@ -32,3 +32,13 @@ def test_dates_to_come_are_left_out_and_too_many_are_refused():
     assert len(dates_between("0 0 * * *", now - timedelta(days=3), now + timedelta(days=9999))) == 3
     with pytest.raises(SeqbenchError, match="more than 1,000 dates"):
         dates_between("* * * * *", parse_moment("2000-01-01"), now)
+
+
+@pytest.mark.parametrize("text", ["R R * * *", "0 r(1-5) * * *", "0,R/15 * * * *", "H 3 * * *"])
+def test_o10_a_random_or_hashed_field_is_refused(text):
+    with pytest.raises(SeqbenchError, match="random or hashed"):
+        Scheduling.parse({"schedule": text}, "file")
+
+
+def test_o10_names_of_days_and_months_may_hold_those_letters():
+    assert Scheduling.parse({"schedule": "0 3 * MAR,apr THU-FRI"}, "file").schedule
