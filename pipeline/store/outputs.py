@@ -1,9 +1,12 @@
-"""Step outputs by key, in a folder or on S3, without locks.
+"""Step outputs by key, in a folder or on S3.
 
 An output is `<kind>/<key>/manifest.json` and the files of the attempt that it names. The manifest
 is created last and only if absent, so a crash leaves no half result and a race has one winner.
+Files are checked as they are read. A damaged output has its manifest emptied, and is made again.
 """
 
+import json
+import os
 import shutil
 import tempfile
 import uuid
@@ -12,27 +15,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import obstore.store
-from obstore.exceptions import (
-    AlreadyExistsError,
-    GenericError,
-    PermissionDeniedError,
-    UnauthenticatedError,
-)
 from pydantic import BaseModel, PrivateAttr
 
-from pipeline.errors import SeqbenchError, UnavailableError
-from pipeline.settings import Settings, s3_store
+from pipeline import progress
+from pipeline.errors import DamagedError, SeqbenchError
+from pipeline.settings import Settings
 from pipeline.store import keys
-
-if TYPE_CHECKING:
-    from obstore import ObjectMeta
+from pipeline.store.checksums import is_intact
+from pipeline.store.objects import Objects, worded_faults
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKPOINT = "checkpoint.safetensors"
+# On a cache hit, a larger file is read only if its size or its time shows a change.
+_SMALL_BYTES = 64 * 2**20
 
 
 class Output(BaseModel):
@@ -46,6 +44,7 @@ class Output(BaseModel):
     created: datetime
     recipe: dict[str, Any]
     files: dict[str, str]  # Name to SHA-256.
+    sizes: dict[str, int] = {}  # Name to bytes. Early manifests have none.
     info: dict[str, Any]
     _store: "Store" = PrivateAttr()
 
@@ -54,7 +53,7 @@ class Output(BaseModel):
         return f"{self.kind}/{self.key}"
 
     def path(self, name: str) -> Path:
-        """One of its files on this machine's disk. Do not change it."""
+        """One of its files on this machine's disk, or a DamagedError. Do not change it."""
         return self._store.local_copy(self, name)
 
     def source(self, ref: str) -> "Output":
@@ -79,101 +78,74 @@ class Draft:
         return self._checksums[name]
 
 
-@contextmanager
-def _worded_faults() -> Iterator[None]:
-    """obstore's messages go on with a debugging dump after their first line."""
-    try:
-        yield
-    except (PermissionDeniedError, UnauthenticatedError) as error:
-        reason = str(error).splitlines()[0]
-        raise SeqbenchError(f"the store refuses access; check the credentials: {reason}") from None
-    except GenericError as error:
-        raise UnavailableError(f"the store failed: {str(error).splitlines()[0]}") from None
-
-
-class Store:
+class Store(Objects):
     def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.store or str(settings.home / "store"))
         self._home = settings.home
-        self.location = location = settings.store or str(settings.home / "store")
-        self.objects: obstore.store.LocalStore | obstore.store.S3Store
-        if location.startswith("s3://"):
-            self._folder = None
-            self.objects = s3_store(location)
-        elif "://" in location:
-            raise SeqbenchError("SEQBENCH_STORE must be a folder or an s3:// address")
-        else:
-            self._folder = Path(location).expanduser().absolute()
-            self.objects = obstore.store.LocalStore(
-                self._folder, mkdir=True, automatic_cleanup=False
-            )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Store) and other.location == self.location
-
-    @_worded_faults()
-    def read(self, name: str) -> bytes | None:
-        try:
-            return bytes(self.objects.get(name).bytes())
-        except FileNotFoundError:
-            return None
-
-    @_worded_faults()
-    def write(self, name: str, content: bytes | Path) -> None:
-        """Replaces the object in one move: a reader sees the old content or the new."""
-        self.objects.put(name, content)
-
-    @_worded_faults()
-    def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError):
-            self.objects.delete(name)
-
-    @_worded_faults()
-    def listing(self, folder: str | None = None) -> list["ObjectMeta"]:
-        return list(self.objects.list(folder).collect())
-
-    @_worded_faults()
-    def claim(self, name: str, content: bytes) -> bytes:
-        """Creates the object unless it exists, and returns what it now holds."""
-        try:
-            self.objects.put(name, content, mode="create")
-        except AlreadyExistsError:
-            return bytes(self.objects.get(name).bytes())
-        return content
 
     def find(self, ref: str) -> Output | None:
-        content = self.read(f"{ref}/{MANIFEST}")
-        if content is None:
-            return None
-        return self._output(content)
+        """None if its manifest is absent, damaged or discarded."""
+        return self._output(ref, self.read(f"{ref}/{MANIFEST}") or b"")
 
-    def _output(self, manifest: bytes) -> Output:
-        output = Output.model_validate_json(manifest)
-        if output.format > FORMAT:
-            raise SeqbenchError(f"{output.ref} was stored by a newer seqbench; upgrade to read it")
+    def get(self, ref: str) -> Output:
+        name = f"{ref}/{MANIFEST}"
+        manifest = self.read(name)
+        if manifest is None:
+            raise SeqbenchError(f"{ref} is not in the store; do all workers share SEQBENCH_STORE?")
+        if output := self._output(ref, manifest):
+            return output
+        raise self._damage(ref, name)
+
+    def _output(self, ref: str, manifest: bytes) -> Output | None:
+        try:
+            fields = json.loads(manifest)
+            # First, as a newer format may have other fields, and must not pass for damage.
+            if fields["format"] > FORMAT:
+                raise SeqbenchError(f"{ref} was stored by a newer seqbench; upgrade to read it")
+            output = Output.model_validate(fields)
+        except (ValueError, LookupError, TypeError):
+            return None
         output._store = self
         return output
 
-    def get(self, ref: str) -> Output:
-        output = self.find(ref)
-        if output is None:
-            raise SeqbenchError(f"{ref} is not in the store; do all workers share SEQBENCH_STORE?")
-        return output
-
-    @_worded_faults()
+    @worded_faults()
     def local_copy(self, output: Output, name: str) -> Path:
-        stored = f"{output.ref}/{output.attempt}/{name}"
-        if self._folder:
-            return self._folder / stored
-        copy = self._home / "cache" / stored
-        if not copy.exists():
-            with self.scratch() as scratch:
-                with (scratch / "part").open("wb") as file:
-                    file.writelines(self.objects.get(stored).stream())
-                if keys.file_digest(scratch / "part") != output.files[name]:
-                    raise UnavailableError(f"{stored} came from the store with a wrong checksum")
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                (scratch / "part").replace(copy)
-        return copy
+        stored, checksum = f"{output.ref}/{output.attempt}/{name}", output.files[name]
+        file = (self._folder or self._home / "cache") / stored
+        if is_intact(file, checksum) or (
+            self._folder is None and self._download(stored, checksum, file)
+        ):
+            return file
+        self._discard(output)
+        raise self._damage(output.ref, stored)
+
+    def _download(self, name: str, checksum: str, copy: Path) -> bool:
+        """False if the store lacks the object or holds another. A broken transfer raises."""
+        try:
+            answer = self.objects.get(name)
+        except FileNotFoundError:
+            return False
+        with self.scratch() as scratch:
+            with (scratch / "part").open("wb") as file:
+                file.writelines(answer.stream())
+            if keys.file_digest(scratch / "part") != checksum:
+                return False
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            (scratch / "part").replace(copy)
+        return True
+
+    def _discard(self, output: Output) -> None:
+        """Only this attempt: another process may have made a sound one since."""
+        name = f"{output.ref}/{MANIFEST}"
+        manifest = self.read(name) or b""
+        if (current := self._output(output.ref, manifest)) and current.attempt == output.attempt:
+            self.swap(name, manifest, b"")
+
+    def _damage(self, ref: str, name: str) -> DamagedError:
+        return DamagedError(
+            f"{self.address(name)} is damaged or missing; the next run of its step makes it again",
+            ref,
+        )
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -191,13 +163,14 @@ class Store:
         """The output for this recipe, built only if the store lacks it or `force` is set."""
         key = keys.digest(recipe)
         ref = f"{kind}/{key}"
-        if not force and (existing := self.find(ref)):
+        if not force and (existing := self._cached(ref)):
             return existing
         attempt = uuid.uuid4().hex[:12]
         with self.scratch() as folder:
             draft = Draft(folder, ref)
             build(draft)
             files = {path.name: draft.checksum(path.name) for path in sorted(folder.iterdir())}
+            sizes = {name: (folder / name).stat().st_size for name in files}
             for name in files:
                 self._take(f"{ref}/{attempt}/{name}", folder / name)
         output = Output(
@@ -208,26 +181,63 @@ class Store:
             created=datetime.now(UTC),
             recipe=recipe,
             files=files,
+            sizes=sizes,
             info=draft.info,
         )
-        manifest = output.model_dump_json(indent=1).encode()
+        name, manifest = f"{ref}/{MANIFEST}", output.model_dump_json(indent=1).encode()
         if force:
-            self.write(f"{ref}/{MANIFEST}", manifest)
-        else:
-            manifest = self.claim(f"{ref}/{MANIFEST}", manifest)
-        return self._output(manifest)
+            self.write(name, manifest)
+        held = manifest if force else self.claim(name, manifest)
+        if winner := self._output(ref, held) or self._output(ref, self.swap(name, held, manifest)):
+            return winner
+        raise self._damage(ref, name)
 
+    @worded_faults()
+    def _cached(self, ref: str) -> Output | None:
+        """On S3, damage shows only when a file is read."""
+        manifest = self.read(f"{ref}/{MANIFEST}")
+        if not manifest:
+            return None
+        output = self._output(ref, manifest)
+        if output is None:
+            damaged: Path | str | None = self.address(f"{ref}/{MANIFEST}")
+        elif self._folder and (damaged := _damaged_file(self._folder / ref, output)):
+            self._discard(output)
+        else:
+            return output
+        progress.say(f"{damaged} is damaged or missing; making it again.", "yellow")
+        return None
+
+    @worded_faults()
     def _take(self, name: str, file: Path) -> None:
         """Stores a scratch file. On the same disk, that writes none of it again."""
         if self._folder is None:
             self.write(name, file)
             return
         stored = self._folder / name
-        try:
-            stored.parent.mkdir(parents=True, exist_ok=True)
-            # As if made here and now: safetensors keeps others out, and `clean` goes by age.
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        # As if made here and now: safetensors keeps others out, and `clean` goes by age.
+        with suppress(PermissionError):  # From a disk that has no modes, such as exFAT.
             file.chmod(stored.parent.stat().st_mode & 0o666)
-            file.touch()
-            shutil.move(file, stored, shutil.copyfile)
-        except OSError as error:
-            raise UnavailableError(f"the store failed: {error}") from None
+        file.touch()
+        shutil.move(file, stored, shutil.copyfile)
+
+
+def _damaged_file(folder: Path, output: Output) -> Path | None:
+    """The manifest's time says when its large files were last known to be sound."""
+    sound_at, read_large_file = (folder / MANIFEST).stat().st_mtime_ns, False
+    for name, checksum in output.files.items():
+        file = folder / output.attempt / name
+        stat = file.stat() if file.is_file() else None
+        if stat is None or stat.st_size != output.sizes.get(name, stat.st_size):
+            return file
+        is_large = stat.st_size >= _SMALL_BYTES
+        if is_large and stat.st_ctime_ns <= sound_at:
+            continue
+        if not is_intact(file, checksum):
+            return file
+        read_large_file |= is_large
+    if read_large_file:  # Or every run would read those of a store that was copied.
+        with suppress(OSError):  # A read-only store stays usable.
+            os.utime(folder / MANIFEST)
+    return None

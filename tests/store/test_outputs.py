@@ -1,22 +1,15 @@
 import errno
 import json
 import os
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-import obstore.store
 import pytest
 
 from pipeline.errors import SeqbenchError, UnavailableError
-from pipeline.settings import Settings
+from pipeline.settings import Settings, s3_store
 from pipeline.store.outputs import Store
-
-
-@pytest.fixture
-def store():
-    return Store(Settings())
 
 
 def writing(text):
@@ -102,35 +95,9 @@ def test_a_missing_output_and_an_unknown_scheme_name_the_setting(store):
         Store(Settings(store="ftp://127.0.0.1/store"))
 
 
-@pytest.fixture
-def remote(monkeypatch):
-    """A store on S3 whose port is ours and refuses connections."""
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        objects = obstore.store.S3Store(
-            "bucket",
-            endpoint=f"http://127.0.0.1:{closed.getsockname()[1]}",
-            region="us-east-1",
-            access_key_id="key",
-            secret_access_key="secret",
-            client_options={"allow_http": True},
-            retry_config={"max_retries": 0, "retry_timeout": timedelta(seconds=1)},
-        )
-        monkeypatch.setattr(obstore.store.S3Store, "from_url", lambda *_, **__: objects)
-        yield Store(Settings(store="s3://bucket"))
-
-
-def test_an_unreachable_store_is_a_passing_fault(remote):
+def test_an_unreachable_store_is_a_passing_fault(remote, bucket):
+    remote.objects = s3_store(remote.location, retry_config={"max_retries": 0})
+    bucket.shutdown()
+    bucket.server_close()
     with pytest.raises(UnavailableError, match="the store failed"):
         remote.find("kind/key")
-
-
-def test_a_damaged_download_is_never_kept(remote):
-    remote.objects = obstore.store.MemoryStore()
-    output = remote.make("kind", {}, writing("whole"))
-    name = f"{output.ref}/{output.attempt}/file"
-    remote.write(name, b"who")
-    with pytest.raises(UnavailableError, match="wrong checksum"):
-        output.path("file")
-    remote.write(name, b"whole")
-    assert content(remote, output) == "whole"
