@@ -4,13 +4,22 @@ import numpy as np
 import torch
 
 from pipeline.data.split import Log, Queries, Split, Task, offsets_of
+from pipeline.definition import plugins
 from pipeline.definition.metric_loading import load_metric
 from pipeline.evaluation.selection import selection
 from pipeline.training.events import Events
 from pipeline.training.loop import Fit, Observer
+from pipeline.training.model import TrainedModel
 
 CPU = torch.device("cpu")
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def models(base=TrainedModel):
+    """The names of the registered models of this kind."""
+    return [
+        name for name in plugins.files("model") if issubclass(plugins.load("model", name), base)
+    ]
 
 
 def log_of(sequences):

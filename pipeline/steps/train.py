@@ -6,6 +6,7 @@ from safetensors.torch import save_file
 
 from pipeline import progress
 from pipeline.definition.components import load_model
+from pipeline.errors import SeqbenchError
 from pipeline.metrics import metric_name
 from pipeline.publishing.tracking.live import live_curve
 from pipeline.steps.fitting.fit import Fitting
@@ -23,7 +24,7 @@ def train(
     split: Output,
     tuned: Output | None = None,
 ) -> Output:
-    chosen = tuned.info["best"] if tuned else {}
+    chosen = _best_trial(name, tuned) if tuned else {}
     kind, config = load_model(name, chosen | settings, job.benchmark.folder)
     fitting = Fitting(job, kind, split)
 
@@ -48,6 +49,17 @@ def train(
 
     recipe = {"settings": config.model_dump(mode="json"), "seed": seed}
     return fitting.cached("train", recipe, build, kind.reads_attributes(config))
+
+
+def _best_trial(name: str, tuned: Output) -> dict[str, Any]:
+    """Decided here and not by a trial, so that more trials can go on from those that diverged."""
+    trials = tuned.info["trials"]
+    if trials and not any(trial["state"] == "complete" for trial in trials):
+        raise SeqbenchError(
+            f"all {len(trials)} trials of '{name}' diverged; give it a lower learning_rate, "
+            "or give [tuning] more trials"
+        )
+    return tuned.info["best"]
 
 
 def _note(report: EpochReport, epochs: int, metric: str) -> str:

@@ -8,12 +8,12 @@ from typing import Any
 
 from pipeline import progress
 from pipeline.definition.components import load_model
-from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.steps.fitting.fit import Fitting
 from pipeline.steps.fitting.search import Search, Trial, corners
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop
+from pipeline.training.model import DivergedError
 
 
 class PrunedError(Exception):
@@ -65,10 +65,8 @@ def tune(
                 attempt.state, attempt.value = "complete", max(attempt.curve)
             except PrunedError:
                 attempt.state, attempt.value = "pruned", max(attempt.curve)
-            except NotEnoughDataError:
-                raise
-            except SeqbenchError as error:  # Such as a learning rate that diverges.
-                progress.say(f"  trial {trial} failed: {error}", "yellow")
+            except DivergedError as error:  # Any other error says nothing of these settings.
+                progress.say(f"  trial {trial} diverged: {error}", "yellow")
             trials.append(attempt)
         complete = [one for one in trials if one.state == "complete"]
         best = max(complete, key=lambda one: one.value or 0.0).settings if complete else {}

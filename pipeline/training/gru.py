@@ -25,8 +25,6 @@ class Gru(nn.GRU):
         return _Recurrence.apply(inputs, start, *weights)  # type: ignore[no-untyped-call]
 
     def _by_cudnn(self, inputs: Tensor, start: Tensor | None) -> Tensor:
-        if not torch.cuda.is_current_stream_capturing() and not self.training:
-            self.flatten_parameters()  # A copied model's weights are not in one block.
         # Under autocast, cuDNN would take float16, whose gradients underflow.
         with as_given(inputs):
             return self(inputs.float(), None if start is None else start[None].contiguous())[0]

@@ -1,5 +1,6 @@
 """Fits any model to a split: early stopping on validation, then the refit, with checkpoints."""
 
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -95,6 +96,8 @@ class Fit:
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
             weights: dict[Part, Tensors] = {"validation": self._select()}
             if refit and self.split.refit:
+                if self._progress.curve:
+                    gc.collect()  # An own model that refers to itself would still be held.
                 weights["test"] = self._refit()
         self._progress.seconds = time.perf_counter() - self._started
         return Fitted(weights, self._progress)
@@ -151,6 +154,7 @@ class Fit:
         trainer = Trainer(model, events, self.seed)
         if self._progress.epochs(phase):
             trainer.restore(self._saved)
+            self._saved = {}
         return trainer
 
     def _train(

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from pipeline.config import Config
@@ -70,4 +71,19 @@ class ListModel(Model):
 def create(kind: type[Model], settings: Any, task: Task) -> Model:
     """A fresh model. It is told only what the key of its training covers."""
     told = task if kind.reads_attributes(settings) else replace(task, attributes=None)
-    return kind(settings, told)
+    model = kind(settings, told)
+    lay_out_weights(model)
+    return model
+
+
+def lay_out_weights(model: Model) -> None:
+    """Gives each parameter contiguous memory of its own, where it can then stay.
+
+    The fused optimiser ignores strides, and loading would overwrite views of one tensor in turn.
+    """
+    for weight in model.parameters():
+        weight.data = weight.data.clone(memory_format=torch.contiguous_format)
+    for layer in model.modules():
+        if isinstance(layer, nn.RNNBase):
+            # cuDNN wants one block, and moves the weights at each call: never after a capture.
+            layer.flatten_parameters()

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
 from pipeline.training.heap import reuse_freed_memory
-from pipeline.training.model import DivergedError, TrainedModel
+from pipeline.training.model import DivergedError, TrainedModel, lay_out_weights
 from pipeline.training.tensors import Tensors, prefixed, under
 
 _STEPS_BETWEEN_AVERAGES = 8
@@ -28,11 +29,16 @@ class Trainer:
         self.model, self.events, self.seed = model, events, seed
         # The model to evaluate and keep: the running average, if there is one.
         self.result = copy.deepcopy(model) if settings.average_epochs else model
-        self._narrow = settings.precision == "auto" and has_bfloat16(device)
+        # Again, as `fit` may have replaced a weight, and a copied GRU's are not in one block.
+        lay_out_weights(model)
+        lay_out_weights(self.result)
+        narrow = settings.precision == "auto" and has_bfloat16(device)
         self._loss_sum = torch.zeros((), device=device)
         self._optimizer = Adam(model.parameters(), settings)
+        # Not a method: a trainer that held itself would outlive its fit, graphs and all.
+        step = partial(_step, model, events, self._optimizer, self._loss_sum, narrow)
         graphed = device.type == "cuda" and settings.cuda_graphs
-        self._run: Callable[[Tensor], None] = Graphed(self._step) if graphed else self._step
+        self._run: Callable[[Tensor], None] = Graphed(step) if graphed else step
 
     def train_epoch(self, number: int) -> float:
         """Runs epoch `number`, from 1, and returns its mean loss."""
@@ -64,13 +70,6 @@ class Trainer:
             raise DivergedError(f"the loss became NaN in epoch {number}; lower the learning_rate")
         return loss
 
-    def _step(self, batch: Tensor) -> None:
-        with torch.autocast(batch.device.type, torch.bfloat16, self._narrow, cache_enabled=False):
-            loss = self.model.loss(self.events, batch)
-        loss.backward()
-        self._optimizer.step()
-        self._loss_sum += loss.detach()
-
     @torch.no_grad()
     def _average(self, share: float) -> None:
         torch._foreach_lerp_(list(self.result.parameters()), list(self.model.parameters()), share)
@@ -89,3 +88,18 @@ class Trainer:
         self.result.load_state_dict(under("result", tensors))
         for name, live in prefixed("optimizer", self._optimizer.state()).items():
             live.copy_(tensors[name])
+
+
+def _step(
+    model: TrainedModel,
+    events: Events,
+    optimizer: Adam,
+    loss_sum: Tensor,
+    narrow: bool,
+    batch: Tensor,
+) -> None:
+    with torch.autocast(batch.device.type, torch.bfloat16, narrow, cache_enabled=False):
+        loss = model.loss(events, batch)
+    loss.backward()
+    optimizer.step()
+    loss_sum += loss.detach()

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from pipeline import api
 from pipeline.steps import tune
@@ -6,6 +7,7 @@ from pipeline.steps.fitting.checkpoints import Checkpoints
 from pipeline.steps.fitting.search import Search, Trial
 from pipeline.training.settings import Between
 from tests.examples import START, walks, write_benchmark
+from tests.steps.fitting.steps import fitted
 
 MODELS = ('name = "pop"', 'name = "markov"', 'name = "fmc"\ndim = 8\nepochs = 2')
 SPACE = {"rate": Between(1e-3, 1, log=True), "dim": (8, 16)}
@@ -108,3 +110,46 @@ def test_suggestions_repeat_for_the_same_past_and_a_poor_trial_is_pruned():
     assert not Search(SPACE, earlier, 0).should_prune([0.01])
     assert Search(SPACE, earlier, 0).should_prune([0.01, 0.02, 0.03])
     assert not Search(SPACE, earlier, 0).should_prune([0.01, 0.02, 0.35])
+
+
+def test_v5_a_fault_of_the_machine_is_no_trials_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    path = write_benchmark(tmp_path, top="tuning = { trials = 2 }", models=MODELS[1:2])
+    outputs, failures = fitted(path, device="cuda")
+    assert not outputs
+    assert "sees no GPU" in failures["tune shop / caser / markov / trial-0"]
+    outputs, failures = fitted(path, device="cpu")
+    assert not failures
+    assert [one["state"] for one in outputs["tune", "markov"].info["trials"]] == ["complete"] * 2
+
+
+FRAGILE = """
+from pipeline.models import Config
+from pipeline.models.pop import Pop
+
+
+class Scale(Config):
+    scale: float = 0.0
+
+
+class Fragile(Pop):
+    Settings = Scale
+    search_space = {"scale": (0.0, 1.0)}
+
+    def score(self, history):
+        return super().score(history) * self.settings.scale / self.settings.scale
+"""
+
+
+def test_v5_no_finished_trial_fails_the_model_until_more_trials_find_one(tmp_path):
+    def with_trials(count):
+        top = f"tuning = {{ trials = {count}, seed = 1 }}"
+        return fitted(write_benchmark(tmp_path, top=top, models=['name = "mine.py:Fragile"']))
+
+    (tmp_path / "mine.py").write_text(FRAGILE)
+    outputs, failures = with_trials(2)
+    assert ("train", "Fragile") not in outputs
+    assert "all 2 trials of 'mine.py:Fragile' diverged" in "".join(failures.values())
+    outputs, failures = with_trials(6)
+    assert not failures
+    assert outputs["train", "Fragile"].recipe["settings"] == {"scale": 1.0}

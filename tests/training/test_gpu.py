@@ -4,16 +4,12 @@ import torch
 from pipeline.definition import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import Observer
-from pipeline.training.model import TrainedModel
 from pipeline.training.trainer import Trainer
-from tests.splits import DEVICE, fit, leave_one_out, planted
+from tests.splits import DEVICE, fit, leave_one_out, models, planted
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 SPLIT = leave_one_out(planted(), 60)
-TRAINED = [
-    name for name in plugins.files("model") if issubclass(plugins.load("model", name), TrainedModel)
-]
 
 
 def losses(name, **settings):
@@ -24,7 +20,7 @@ def losses(name, **settings):
     return [trainer.train_epoch(epoch) for epoch in range(1, 5)]
 
 
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", models())
 def test_graphs_train_like_eager_steps(name):
     assert losses(name, cuda_graphs=True) == pytest.approx(
         losses(name, cuda_graphs=False), rel=0.05
