@@ -1,29 +1,36 @@
 """Opens the tracking store: MLFLOW_TRACKING_URI, or else SQLite in SEQBENCH_HOME."""
 
 import random
-import sqlite3
+import re
 import sys
 import time
-import uuid
 from collections.abc import Callable
-from contextlib import closing, suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-from requests import RequestException
-from sqlalchemy.exc import SQLAlchemyError
+from mlflow.exceptions import MlflowException, RestException
+from requests import HTTPError, RequestException
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
-from pipeline.errors import UnavailableError
+from pipeline.errors import SeqbenchError, UnavailableError
+from pipeline.publishing.tracking import schema
+from pipeline.publishing.tracking.database import create_database, is_embedded, prepare_embedded
 from pipeline.publishing.tracking.links import is_server, sqlite_file, tracking_uri, without_secrets
 from pipeline.settings import Settings
 
 _ATTEMPTS = 4
 _MOST_SECONDS_BETWEEN_ATTEMPTS = 0.5
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+_LOGIN = "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
+_REFUSALS = {
+    HTTPStatus.UNAUTHORIZED: f"check {_LOGIN}",
+    HTTPStatus.FORBIDDEN: f"check the server's --allowed-hosts, and the rights of {_LOGIN}",
+}
+# In the words of Postgres, MySQL and SQL Server.
+_BAD_DATABASE_LOGIN = re.compile("authentication failed|no password|Access denied|Login failed")
 
 _Answer = TypeVar("_Answer")
 
@@ -50,8 +57,12 @@ class Tracker:
 
 def connect(settings: Settings) -> Tracker:
     uri, artifacts = tracking_uri(settings), settings.home / "artifacts"
-    if file := sqlite_file(uri):
-        create_database(file, artifacts)
+    if is_embedded(settings):
+        prepare_embedded(settings)
+    elif uri.startswith(_DATABASES):
+        if file := sqlite_file(uri):
+            create_database(file, artifacts)
+        schema.require_current(uri)
     return Tracker(MlflowClient(uri, uri), None if is_server(uri) else artifacts)
 
 
@@ -61,37 +72,44 @@ def mirror(settings: Settings, write: Callable[[Tracker], _Answer]) -> _Answer:
     MLflow checks for a row and then inserts it, so of two processes that log the same one fails.
     """
     callers = sys.exception()  # One that the caller is handling is no cause of ours.
+    address = without_secrets(tracking_uri(settings))
     for _ in range(_ATTEMPTS):
         try:
             return write(connect(settings))
         except (MlflowException, SQLAlchemyError, RequestException) as error:
-            cause: BaseException = error
-            while cause.__context__ and cause.__context__ is not callers:
-                cause = cause.__context__
+            chain: list[BaseException] = [error]
+            while (earlier := chain[-1].__context__) and earlier is not callers:
+                chain.append(earlier)
+        if refusal := next(filter(None, map(_refusal, chain)), None):
+            raise SeqbenchError(f"MLflow at {address} refuses access {refusal}")
+        cause = chain[-1]
         if isinstance(cause, OSError):  # Out of reach, and the client has retried already.
             break
         time.sleep(random.uniform(0, _MOST_SECONDS_BETWEEN_ATTEMPTS))
     # The libraries' own messages quote addresses, with their passwords and signatures.
     reason = cause.error_code if isinstance(cause, MlflowException) else type(cause).__name__
     raise UnavailableError(
-        f"MLflow at {without_secrets(tracking_uri(settings))} failed ({reason}). "
+        f"MLflow at {address} failed ({reason}). "
         "The results are in the store; run again to publish them."
     )
 
 
-def create_database(path: Path, artifacts: Path) -> None:
-    """Built aside and linked into place: processes that migrate one file at once ruin it."""
-    if path.exists():
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # In memory, as on a disk each of the migrations' many commits would wait for a flush.
-    # Not mode=memory, from which SQLAlchemy picks a pool in a way that it has deprecated.
-    name = f"file:{uuid.uuid4().hex}?vfs=memdb&cache=shared"
-    with closing(sqlite3.connect(name, uri=True)) as memory:
-        SqlAlchemyStore(f"sqlite:///{name}&uri=true", artifacts.as_uri()).engine.dispose()
-        with TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            with closing(sqlite3.connect(draft)) as file:
-                memory.backup(file)
-            with suppress(FileExistsError):
-                path.hardlink_to(draft)
+def _refusal(error: BaseException) -> str | None:
+    """Why and what to do, if the error is one of access, which no retry mends."""
+    if isinstance(error, OperationalError) and _BAD_DATABASE_LOGIN.search(str(error.orig)):
+        return "(wrong login): check the user and password in MLFLOW_TRACKING_URI"
+    for status, advice in _REFUSALS.items():
+        if _has_status(error, status):
+            return f"({status.value} {status.phrase}): {advice}"
+    return None
+
+
+def _has_status(error: BaseException, status: HTTPStatus) -> bool:
+    if isinstance(error, RestException) and "error_code" not in error.json:
+        # A gateway's answer in JSON of its own, whose status MLflow drops.
+        return status.phrase.lower() in str(error.json).lower()
+    if isinstance(error, MlflowException):
+        return error.get_http_status_code() == status
+    if isinstance(error, HTTPError) and error.response is not None:
+        return error.response.status_code == status
+    return False
