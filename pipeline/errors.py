@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+KEYED = False
+
 
 class SeqbenchError(Exception):
     """Bad settings or bad data: shown without a traceback and never retried."""

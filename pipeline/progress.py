@@ -10,6 +10,8 @@ from functools import cache
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+KEYED = False
+
 # Set by a parent process that sends our standard error to a log, but still wants progress shown.
 DESCRIPTOR_VARIABLE = "SEQBENCH_PROGRESS_FD"
 _SECONDS_BETWEEN_LINES = 10

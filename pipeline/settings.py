@@ -13,6 +13,8 @@ from pipeline.errors import SeqbenchError
 if TYPE_CHECKING:
     from obstore.store import S3Store
 
+KEYED = False
+
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 # obstore's `timeout` covers a whole body, however large. Only silence is a fault.
 _S3_PATIENCE = {"timeout": "1d", "read_timeout": "30s"}

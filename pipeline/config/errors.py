@@ -9,6 +9,8 @@ from pydantic_core import ErrorDetails
 
 from pipeline.errors import SeqbenchError
 
+KEYED = False
+
 _Place = tuple[str | int, ...]
 _LIST = "a list"
 _EXPECTED = {

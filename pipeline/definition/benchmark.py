@@ -20,6 +20,8 @@ from pipeline.errors import SeqbenchError, did_you_mean, unknown_name
 from pipeline.metrics import metric_name
 from pipeline.settings import read_settings
 
+KEYED = False
+
 BUILT_IN = Path(__file__).with_name("benchmarks")
 
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from pipeline.store.outputs import Output
     from pipeline.training.model import Model
 
+KEYED = False
+
 LEAST_LIST_LENGTH = 10
 
 

@@ -13,6 +13,8 @@ from pipeline.data.protocol import Protocol
 from pipeline.definition import plugins
 from pipeline.rerankers import Reranker
 
+KEYED = False
+
 MAX_SWEEP = 200
 
 

@@ -7,6 +7,8 @@ from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.metrics import MAX_CUTOFF, Metric, cutoff_of
 
+KEYED = False
+
 
 def load_metric(reference: str, folder: Path = Path()) -> Metric:
     if (spelt := re.sub(r"@(?=\d+$)", "_at_", reference)) != reference:

@@ -12,7 +12,10 @@ from typing import Any, Literal
 
 from pipeline.definition import own_code
 from pipeline.errors import SeqbenchError, unknown_name
-from pipeline.store.imports import PACKAGE
+from pipeline.store.data_files import data_files_of
+from pipeline.store.imports import PACKAGE, Sources
+
+KEYED = False
 
 Family = Literal["dataset", "protocol", "model", "reranker", "metric"]
 
@@ -50,8 +53,12 @@ def require(family: Family, name: str) -> None:
 def load(family: Family, name: str, folder: Path = Path()) -> Any:
     """The plug-in's class. Users' files are looked for relative to `folder`."""
     require(family, name)
-    if is_own(name):
-        return _load_own(family, name, folder)
+    kind = _load_own(family, name, folder) if is_own(name) else _load_built_in(family, name)
+    data_files_of(kind)  # So that a missing one is refused before any work.
+    return kind
+
+
+def _load_built_in(family: Family, name: str) -> type:
     module = importlib.import_module(f"pipeline.{family}s.{name.replace('-', '_')}")
     # A protocol may be named after a paper, like that paper's model.
     suffix = "Protocol" if family == "protocol" else ""
@@ -68,10 +75,12 @@ def _load_own(family: Family, name: str, folder: Path) -> type:
     if class_name not in classes:
         raise SeqbenchError(f"{source}: {unknown_name('class', class_name, classes)}")
     kind = classes[class_name]
-    if (kind.__module__, kind.__qualname__) == (module.__name__, class_name):
-        return kind
-    # Keys and packing find a class by its module and name, and that module may have changed it.
-    return type(class_name, (kind,), {"__module__": module.__name__})
+    if (kind.__module__, kind.__qualname__) != (module.__name__, class_name):
+        # Keys and packing find a class by its module and name, and that module may have changed it.
+        kind = type(class_name, (kind,), {"__module__": module.__name__})
+    if not Sources([kind]).find(module.__name__):
+        raise SeqbenchError(f"the {family} '{name}' has no source to read; put it in a .py file")
+    return kind
 
 
 def _cause(error: BaseException) -> str:

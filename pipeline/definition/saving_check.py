@@ -13,6 +13,8 @@ from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
 from pipeline.training.model import Model
 
+KEYED = False
+
 _TRUSTED = ("pipeline.", "torch.", "builtins")
 _USERS_ASKED = 8
 _REMEDY = (

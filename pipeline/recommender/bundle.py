@@ -4,10 +4,11 @@ import ast
 import importlib.util
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from types import ModuleType
+from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 from pipeline.store import keys
@@ -16,17 +17,16 @@ from pipeline.store.imports import READING, READINGS, Source, Sources, follow, t
 
 
 class Bundle:
-    """These modules, those of these classes, and all the code that they import."""
+    """The modules of these classes and functions, and all the code that they import."""
 
-    def __init__(self, modules: Iterable[str], classes: Iterable[type]) -> None:
-        classes = list(classes)
-        modules = [*modules, *(kind.__module__ for kind in classes)]
-        self._sources = sources = Sources(modules)
+    def __init__(self, roots: Sequence[Any]) -> None:
+        modules = [root.__module__ for root in roots]
+        self._sources = sources = Sources(roots)
         self._code = follow(filter(None, map(sources.find, modules)), sources.find).values()
         self._data = {
             str(_file_of(source).parent / file.name): file.path
-            for kind in classes
-            for file in data_files_of(kind)
+            for root in roots
+            for file in data_files_of(root)
             if (source := sources.find(file.module))
         }
         content = self._files("_"), {name: keys.file_digest(at) for name, at in self._data.items()}

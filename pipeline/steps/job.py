@@ -11,6 +11,8 @@ from pipeline.settings import Settings, read_settings
 from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output, Store
 
+KEYED = False
+
 
 @dataclass(frozen=True)
 class Job:

@@ -28,7 +28,7 @@ def pack(job: Job, name: str, length: int, sources: dict[str, Output]) -> Output
     from pipeline.recommender.contents import Contents
 
     split, trained, folder = sources["split"], sources["trained"], job.benchmark.folder
-    if "model" in trained.recipe:  # Of format 1, whose digest of code no code has today.
+    if "model" not in trained.info:  # Of format 1, whose digest of code no code has today.
         kind, config = load_model(name, trained.recipe["settings"], folder)
     else:
         kind, config = load_trained(name, trained, folder)
@@ -36,7 +36,7 @@ def pack(job: Job, name: str, length: int, sources: dict[str, Output]) -> Output
     classes = [kind, plugins.load("reranker", rerank["name"])] if rerank else [kind]
 
     def build(draft: Draft) -> None:
-        files, bundle = SplitFiles(split), Bundle([entry.__name__], classes)
+        files, bundle = SplitFiles(split), Bundle([entry.answer, *classes])
         data = files.split
         Contents(
             model=bundle.name_of(kind),

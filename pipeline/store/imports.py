@@ -8,6 +8,7 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from pipeline.errors import SeqbenchError
 
@@ -29,7 +30,7 @@ class Source:
 
     @property
     def is_ours(self) -> bool:
-        return top_of(self.name) == PACKAGE.name
+        return is_ours(self.name)
 
     def parse(self) -> ast.Module:
         """A new tree, without the blocks that an import never runs."""
@@ -53,7 +54,7 @@ class Source:
         return ".".join([*start, *filter(None, [name])])
 
     @property
-    def imports(self) -> frozenset[str]:
+    def imports(self) -> tuple[str, ...]:
         """Every name that may be a module this one runs, also from inside a function."""
         return _imports(self)
 
@@ -75,37 +76,55 @@ def holds(modules: Iterable[str], name: str) -> bool:
 class Sources:
     """Tells code, which counts by its source, from libraries, which count by their versions.
 
-    Code is seqbench's, what lies outside site-packages, and the packages of these modules.
+    Code is seqbench's, what lies outside site-packages, and the packages that hold these classes
+    and functions or the plug-ins that they are built on.
     """
 
-    def __init__(self, modules: Iterable[str]) -> None:
-        self._packages = {PACKAGE.name, *map(top_of, modules)}
+    def __init__(self, roots: Iterable[Any]) -> None:
+        modules = [module for root in roots for module in _plugin_modules(root)]
+        self._is_code = dict.fromkeys([PACKAGE.name, *READINGS, *map(top_of, modules)], True)
+        self._found: dict[str, Source | None] = {}
 
     def is_code(self, name: str) -> bool:
-        top = top_of(name)
-        if top in self._packages or top in READINGS:
-            return True
-        return any(not root.name.endswith("-packages") for root in _roots(top))
+        if (top := top_of(name)) not in self._is_code:
+            self._is_code[top] = any(not root.name.endswith("-packages") for root in _roots(top))
+        return self._is_code[top]
 
     def find(self, name: str) -> Source | None:
-        top = top_of(name)
-        if top == PACKAGE.name:
-            return _ours(name)
-        if top in READINGS:
-            return READINGS[top].get(name)
-        for root in _roots(top) if self.is_code(name) else ():
-            if path := module_file(root, name):
-                if path.read_bytes() != _first_read(path):
-                    raise SeqbenchError(
-                        f"{path} changed after Python imported it; start the run or Python again"
-                    )
-                return Source(name, path, _first_read(path))
-        return None
+        if name not in self._found:
+            self._found[name] = _read(name) if self.is_code(name) else None
+        return self._found[name]
 
     def libraries(self, names: Iterable[str]) -> set[str]:
         """The installed distributions that these modules come from."""
         tops = {top for top in set(map(top_of, names)) if not self.is_code(top) and _roots(top)}
         return {library for top in tops for library in _distributions(top)}
+
+
+def _plugin_modules(root: Any) -> Iterator[str]:
+    yield root.__module__
+    for base in getattr(root, "__mro__", ()):
+        if any(is_ours(one.__module__) for one in base.__mro__):
+            yield base.__module__
+
+
+def _read(name: str) -> Source | None:
+    if is_ours(name):
+        return _ours(name)
+    if reading := READINGS.get(top_of(name)):
+        return reading.get(name)
+    for root in _roots(top_of(name)):
+        if path := module_file(root, name):
+            if path.read_bytes() != _first_read(path):
+                raise SeqbenchError(
+                    f"{path} changed after Python imported it; start the run or Python again"
+                )
+            return Source(name, path, _first_read(path))
+    return None
+
+
+def is_ours(module: str) -> bool:
+    return top_of(module) == PACKAGE.name
 
 
 def top_of(name: str | None) -> str:
@@ -124,22 +143,21 @@ def with_parents(name: str) -> list[str]:
 
 def follow(first: Iterable[Source], read: Callable[[str], Source | None]) -> dict[str, Source]:
     """These, and all that they import in turn, as far as `read` gives it."""
-    pending = list(first)
-    found, tried = {}, {source.name for source in pending}
-    while pending:
-        source = pending.pop()
-        found[source.name] = source
-        pending.extend(filter(None, map(read, source.imports - tried)))
-        tried |= source.imports
-    return found
+    found = list(first)
+    tried = {source.name for source in found}
+    for source in found:  # Which grows on the way.
+        found.extend(filter(None, (read(name) for name in source.imports if name not in tried)))
+        tried.update(source.imports)
+    return {source.name: source for source in found}
 
 
 @cache
-def _imports(source: Source) -> frozenset[str]:
-    names = {source.name, *_named_modules(source)} - {""}
-    # Our packages do nothing on import, so one counts only where a name is taken from it.
-    theirs = (name for name in names if top_of(name) != PACKAGE.name or not source.is_ours)
-    return frozenset(names.union(*map(with_parents, theirs)))
+def _imports(source: Source) -> tuple[str, ...]:
+    names = []
+    for name in filter(None, [source.name, *_named_modules(source)]):
+        # Our packages do nothing on import, so one counts only where a name is taken from it.
+        names += [name] if is_ours(name) and source.is_ours else with_parents(name)
+    return tuple(dict.fromkeys(names))
 
 
 def _named_modules(source: Source) -> Iterator[str]:
@@ -153,7 +171,7 @@ def _named_modules(source: Source) -> Iterator[str]:
                 members = ["__init__", *_submodules(source, base)]
             for member in members:
                 name = f"{base}.{member}".lstrip(".")
-                if member == "__init__" or (top_of(base) == PACKAGE.name and not _ours(name)):
+                if member == "__init__" or (is_ours(base) and not _ours(name)):
                     name = base
                 yield name
 
@@ -162,7 +180,7 @@ def _submodules(source: Source, package: str) -> list[str]:
     if reading := READINGS.get(top_of(package)):
         return [name.rpartition(".")[2] for name in reading if name.rpartition(".")[0] == package]
     root = source.path.parents[source.name.count(".") + source.is_package]
-    return [path.stem for path in root.joinpath(*package.split(".")).glob("*.py")]
+    return [path.stem for path in sorted(root.joinpath(*package.split(".")).glob("*.py"))]
 
 
 @cache

@@ -3,30 +3,25 @@
 import hashlib
 import json
 import re
+import time
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pipeline.settings import bundled
-from pipeline.store.imports import PACKAGE, Source, Sources, follow, with_parents
+from pipeline.store.data_files import data_files_of
+from pipeline.store.reach import Reach
 
-# These carry work around without changing any result, so editing them keeps the cache.
-_PLUMBING = {
-    "store.keys",
-    "definition.plugins",
-    "config.errors",
-    "definition.benchmark",
-    "definition.entries",
-    "errors",
-    "steps.fitting.checkpoints",
-    "steps.fitting.costs",
-    "steps.job",
-    "progress",
-    "settings",
-    "store.outputs",
-    "publishing",
-}
+KEYED = False
+_SQL_WORD = re.compile(
+    r"""--[^\n]*|/\*.*?\*/  # A comment is matched, but is no word.
+    |([eE]'(?:\\.|[^'])*'|(?:'[^']*')+|(?:"[^"]*")+|\$\$.*?\$\$|\w+|\S)""",
+    re.DOTALL | re.VERBOSE,
+)
+_COARSEST_FILE_CLOCK_SECONDS = 2
 
 
 def digest(value: Any) -> str:
@@ -45,22 +40,34 @@ def library_versions(names: Iterable[str]) -> dict[str, str]:
 
 
 def source_digest(roots: Iterable[Any], unused: Iterable[Any] = ()) -> str:
-    """Covers the modules, the seqbench code and SQL they reach, and all that users' code imports.
+    """Covers what these classes and functions can run, but for the definitions in `unused`.
 
-    It is the same on every machine that has the same files.
+    With that go the SQL that it names, the roots' data files, and the versions of the libraries
+    that users' code uses. A module that changes no result stays out by setting `KEYED = False`.
     """
-    modules = {root.__module__ for root in roots}
-    sources = Sources(modules)
+    roots = list(roots)
+    reach = Reach(roots, unused)
+    patterns = {name for one in reach.statements for name in one.form.sql_files}
+    sql = [_sql_digests(pattern) for pattern in sorted(patterns)]
+    data = [_data_digest(file.path) for root in roots for file in data_files_of(root)]
+    return digest([reach.outline, sql, data, library_versions(reach.libraries)])
 
-    def read(name: str) -> Source | None:
-        top, _, below = name.partition(".")
-        plumbing = top == PACKAGE.name and _PLUMBING.intersection(with_parents(below))
-        return None if plumbing else sources.find(name)
 
-    code = follow(filter(None, map(read, modules)), read).values()
-    names = {name.decode() for one in code for name in re.findall(rb"\w+\.sql", one.content)}
-    files = filter(Path.is_file, (bundled("sql") / name for name in names))
-    contents = {(one.path.name, hashlib.sha256(one.content).hexdigest()) for one in code}
-    contents |= {(path.name, file_digest(path)) for path in files}
-    libraries = sources.libraries(name for one in code if not one.is_ours for name in one.imports)
-    return digest([sorted(contents), library_versions(libraries)])
+@cache
+def _sql_digests(pattern: str) -> list[str]:
+    paths = sorted(path for path in bundled("sql").iterdir() if fnmatchcase(path.name, pattern))
+    words = (_SQL_WORD.findall(path.read_text(encoding="utf-8")) for path in paths)
+    return [digest(list(filter(None, statement))) for statement in words]
+
+
+def _data_digest(path: Path) -> str:
+    """A run asks for many keys, and the file may be large."""
+    facts = path.stat()
+    if time.time() - facts.st_ctime < _COARSEST_FILE_CLOCK_SECONDS:
+        return file_digest(path)  # Another edit could leave it the same times.
+    return _digest_while_unchanged(path, (facts.st_ino, facts.st_ctime_ns, facts.st_mtime_ns))
+
+
+@cache
+def _digest_while_unchanged(path: Path, state: tuple[int, ...]) -> str:
+    return file_digest(path)

@@ -26,6 +26,8 @@ from pipeline.store import keys
 from pipeline.store.checksums import is_intact
 from pipeline.store.objects import Objects, worded_faults
 
+KEYED = False
+
 FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKPOINT = "checkpoint.safetensors"

@@ -10,6 +10,8 @@ from pipeline.publishing.tracking.links import run_link, sqlite_file, tracking_u
 from pipeline.steps.job import Job
 from pipeline.store.result import Cell
 
+KEYED = False
+
 _SECONDS_BETWEEN_UPDATES = 2
 _SECONDS_BEFORE_RETRY = 30
 _SECONDS_FOR_LAST_UPDATE = 2

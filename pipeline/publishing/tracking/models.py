@@ -34,6 +34,4 @@ def save_model(package: Output, target: Path) -> None:
                 )
             ),
             pip_requirements=info["requirements"],
-            # Or a uv project in the current folder would take the place of the requirements.
-            uv_project_path=scratch,
         )
