@@ -56,7 +56,7 @@ def adopt(job: Job, protocol: ProtocolEntry, lists: Lists, split: Output) -> Out
         "length": length,
         "metrics": list(metrics),
     }
-    output = job.cached("adopt", recipe, build, libraries=["duckdb", "numpy", "polars"])
+    output = job.cached("adopt", recipe, build, [Lists], ["duckdb", "numpy", "polars"])
     for note in output.info["notes"]:
         progress.say(f"  {note}", "yellow")
     return output

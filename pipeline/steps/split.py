@@ -25,4 +25,4 @@ def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Ou
         "usual_ties": source.usual_ties,
         "protocol": {"name": protocol.name} | rules.model_dump(mode="json"),
     }
-    return job.cached("split", recipe, build, [type(rules)], ["duckdb", "polars"])
+    return job.cached("split", recipe, build, [type(source), type(rules)], ["duckdb", "polars"])
