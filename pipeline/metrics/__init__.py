@@ -56,6 +56,7 @@ class Metric(ABC):
     has_cutoff: ClassVar[bool] = True  # Without one, a metric needs the full ranking.
     needs_attributes: ClassVar[bool] = False
     higher_is_better: ClassVar[bool] = True
+    data_files: ClassVar[tuple[str, ...]] = ()  # That it reads, relative to its class's file.
 
     @abstractmethod
     def __call__(self, outcome: Outcome) -> Array | float:

@@ -25,6 +25,7 @@ class Model(nn.Module, ABC):
     Settings: ClassVar[type[Config]] = Config
     search_space: ClassVar[SearchSpace] = {}
     needs_attributes: ClassVar[bool] = False
+    data_files: ClassVar[tuple[str, ...]] = ()  # That it reads, relative to its class's file.
 
     def __init__(self, settings: Any, task: Task) -> None:
         super().__init__()
