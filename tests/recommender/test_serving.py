@@ -17,7 +17,7 @@ from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.publishing.tracking.models import save_model
 from pipeline.steps import pack
 from tests.examples import walks, write_benchmark
-from tests.verdicts import CASER, LAST_EVENT, MARKOV, POP, scored, with_genres
+from tests.verdicts import CASER, LAST_EVENT, MARKOV, scored, with_genres
 from tests.verdicts import without_charts as without_charts
 
 pytestmark = pytest.mark.usefixtures("mlflow_client")
@@ -101,7 +101,7 @@ def test_a_new_process_loads_the_champion_without_the_users_files(tmp_path, home
     (project / "parts").mkdir(parents=True)
     (project / "mine.py").write_text(dedent(OWN))
     (project / "parts" / "reach.py").write_text("REACH = 1\n")
-    results = api.run(with_genres(project, models=[POP, 'name = "mine.py:Ahead"']))
+    results = api.run(with_genres(project, models=['name = "mine.py:Ahead"']))
     assert not results.failures
     questions, answers = questions_and_answers(scored(project / "shop.toml", models=["Ahead"]))
     shutil.rmtree(project)
