@@ -1,5 +1,6 @@
 """Replays a training step as a CUDA graph: a small model's step is mostly launch overhead."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 
@@ -39,6 +40,8 @@ class Graphed:
 
     def _on_side_stream(self, work: Callable[[], None]) -> None:
         self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
+        with torch.cuda.stream(self._stream), warnings.catch_warnings():
+            # The optimiser takes a step before the capture as a sign that none will come.
+            warnings.filterwarnings("ignore", ".*capturable=True")
             work()
         torch.cuda.current_stream().wait_stream(self._stream)

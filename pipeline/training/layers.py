@@ -26,7 +26,7 @@ def scoring_product(vectors: Tensor, table: Tensor, bias: Tensor | None = None) 
     if not (suits and torch.backends.mkldnn.is_available()):
         return nn.functional.linear(vectors, table, bias)
     dense_bias = None if bias is None else bias.contiguous()  # The kernel ignores its strides.
-    return torch.ops.mkldnn._linear_pointwise(vectors, table, dense_bias, "none", [], "")
+    return nn.functional.linear(vectors.to_mkldnn(), table, dense_bias).to_dense()
 
 
 def with_bias(weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -8,14 +8,15 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from pipeline.errors import NotEnoughDataError
-from pipeline.training.adam import Adam
 from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
 from pipeline.training.heap import reuse_freed_memory
 from pipeline.training.model import DivergedError, TrainedModel, lay_out_weights
+from pipeline.training.optimizer import Optimizer
 from pipeline.training.tensors import Tensors, prefixed, under
 
 _STEPS_BETWEEN_AVERAGES = 8
@@ -34,10 +35,10 @@ class Trainer:
         lay_out_weights(self.result)
         narrow = settings.precision == "auto" and has_bfloat16(device)
         self._loss_sum = torch.zeros((), device=device)
-        self._optimizer = Adam(model.parameters(), settings)
+        graphed = device.type == "cuda" and settings.cuda_graphs
+        self._optimizer = Optimizer(model.parameters(), settings, capturable=graphed)
         # Not a method: a trainer that held itself would outlive its fit, graphs and all.
         step = partial(_step, model, events, self._optimizer, self._loss_sum, narrow)
-        graphed = device.type == "cuda" and settings.cuda_graphs
         self._run: Callable[[Tensor], None] = Graphed(step) if graphed else step
 
     def train_epoch(self, number: int) -> float:
@@ -56,7 +57,7 @@ class Trainer:
             if settings.schedule == "linear":
                 done = (elapsed - 0.5 / epoch.steps) / settings.epochs
                 share = min(done / _WARM_UP_SHARE, 1 - done)
-                self._optimizer.rate.fill_(settings.learning_rate * share)
+                self._optimizer.set_rate(settings.learning_rate * share)
             self._run(batch)
             if settings.average_epochs and (
                 step % _STEPS_BETWEEN_AVERAGES == 0 or step == epoch.steps
@@ -72,7 +73,8 @@ class Trainer:
 
     @torch.no_grad()
     def _average(self, share: float) -> None:
-        torch._foreach_lerp_(list(self.result.parameters()), list(self.model.parameters()), share)
+        average = get_ema_multi_avg_fn(decay=1 - share)
+        average(list(self.result.parameters()), list(self.model.parameters()), None)
         for kept, current in zip(self.result.buffers(), self.model.buffers(), strict=True):
             kept.copy_(current)
 
@@ -86,14 +88,13 @@ class Trainer:
     def restore(self, tensors: Tensors) -> None:
         self.model.load_state_dict(under("model", tensors))
         self.result.load_state_dict(under("result", tensors))
-        for name, live in prefixed("optimizer", self._optimizer.state()).items():
-            live.copy_(tensors[name])
+        self._optimizer.restore(under("optimizer", tensors))
 
 
 def _step(
     model: TrainedModel,
     events: Events,
-    optimizer: Adam,
+    optimizer: Optimizer,
     loss_sum: Tensor,
     narrow: bool,
     batch: Tensor,

@@ -30,7 +30,7 @@ def counter():
     missing = {
         _aten._scaled_dot_product_flash_attention_for_cpu: _attention,
         _aten._scaled_dot_product_flash_attention_for_cpu_backward: _attention_backward,
-        torch.ops.mkldnn._linear_pointwise: _linear,
+        _aten.mkldnn_linear: _linear,
     }
     return flop_counter.FlopCounterMode(display=False, custom_mapping=missing)
 

@@ -3,7 +3,7 @@ import torch
 
 from pipeline.models.sasrec import Sasrec
 from pipeline.training import layers
-from pipeline.training.adam import Adam
+from pipeline.training.optimizer import Optimizer
 from pipeline.training.settings import TrainingSettings
 from tests.splits import DEVICE, fit, leave_one_out, planted
 
@@ -13,7 +13,7 @@ def test_steps_equal_torchs_plain_adam(decay, vector_decay):
     torch.manual_seed(0)
     ours = [torch.randn(shape, device=DEVICE, requires_grad=True) for shape in [(3, 4), 4, (2, 2)]]
     theirs = [weight.detach().clone().requires_grad_() for weight in ours]
-    adam = Adam(ours, TrainingSettings(learning_rate=0.1, weight_decay=0.3, decay=decay))
+    adam = Optimizer(ours, TrainingSettings(learning_rate=0.1, weight_decay=0.3, decay=decay))
     groups = [{"params": theirs[::2]}, {"params": theirs[1], "weight_decay": vector_decay}]
     plain = torch.optim.Adam(
         groups, 0.1, weight_decay=0.3, decoupled_weight_decay=decay == "decoupled", foreach=False
