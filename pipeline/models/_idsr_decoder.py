@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.training.events import steps
-from pipeline.training.gru import Gru
+from pipeline.training.kernels.gru import Gru
 
 TINY = 1e-20
 

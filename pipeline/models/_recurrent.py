@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from pipeline.config import Rate
 from pipeline.data.split import Task
 from pipeline.training.events import History, steps
-from pipeline.training.gru import Gru
+from pipeline.training.kernels.gru import Gru
 from pipeline.training.layers import Dropout, Table, rows
 from pipeline.training.precision import product_dtype
 from pipeline.training.settings import Between, SearchSpace, TrainingSettings

@@ -3,13 +3,13 @@
 import math
 from typing import Self
 
-import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad, scaled_dot_product_attention
+from torch.nn.functional import gelu, pad
 
 from pipeline.config import Rate
 from pipeline.data.split import Task
+from pipeline.training.kernels.attention import attention
 from pipeline.training.layers import Dropout
 from pipeline.training.settings import Between, Schedule, SearchSpace, TrainingSettings
 
@@ -65,25 +65,11 @@ class DistanceBias(nn.Module):
 
 def split_heads(values: Tensor, heads: int, parts: int) -> tuple[Tensor, ...]:
     """Rows x steps x (parts * dim) becomes `parts` tensors of rows x heads x steps x width."""
-    if values.is_cuda:  # Fused attention reads any strides.
-        return tuple(
-            one.unflatten(2, (heads, -1)).transpose(1, 2) for one in values.chunk(parts, 2)
-        )
-    return values.unflatten(2, (parts, heads, -1)).permute(2, 0, 3, 1, 4).contiguous().unbind()
+    return tuple(one.unflatten(2, (heads, -1)).transpose(1, 2) for one in values.chunk(parts, 2))
 
 
 def join_heads(values: Tensor) -> Tensor:
     return values.transpose(1, 2).flatten(2)
-
-
-def _plain_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
-    """On a CPU, these plain products train faster than torch's fused attention."""
-    logits = (query * query.shape[-1] ** -0.5) @ key.mT
-    if mask is None:
-        mask = logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
-    elif mask.dtype == torch.bool:
-        mask = logits.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)
-    return (logits + mask.to(logits.dtype)).softmax(-1) @ value
 
 
 class Block(nn.Module):
@@ -101,10 +87,7 @@ class Block(nn.Module):
 
     def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
         query, key, value = split_heads(self.project(self.attention_norm(states)), self.heads, 3)
-        if self.training and not states.is_cuda:
-            attended = _plain_attention(query, key, value, mask)
-        else:
-            attended = scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None)
+        attended = attention(query, key, value, mask, self.training)
         states = states + self.dropout(self.merge(join_heads(attended)))
         hidden = gelu(self.expand(self.forward_norm(states)))
         return states + self.dropout(self.contract(hidden))

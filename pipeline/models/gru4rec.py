@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pipeline.models import SequenceModel, Table, Task
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings
-from pipeline.training.gru import Gru
+from pipeline.training.kernels.gru import Gru
 from pipeline.training.layers import Dropout
 
 

@@ -22,8 +22,8 @@ from pipeline.models._transformer import (
     TransformerSettings,
 )
 from pipeline.training.events import steps
+from pipeline.training.kernels.softmax import Seen
 from pipeline.training.layers import Dropout, GapTable, rows
-from pipeline.training.softmax import Seen
 
 _MOST_TARGETS = 64
 _OUTPUT_DROPOUT_SHARE = 0.6

@@ -20,10 +20,10 @@ from pipeline.models._idsr_decoder import TINY, ListDecoder, Shortlist, normalis
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings, WindowEncoder
 from pipeline.training.batches import Epoch, windows
 from pipeline.training.events import steps
+from pipeline.training.kernels.softmax import mixture_loss
 from pipeline.training.layers import Dropout, rows
 from pipeline.training.model import ListModel
 from pipeline.training.ranker import refuse_nan
-from pipeline.training.softmax import mixture_loss
 
 
 class IdsrSettings(RecurrentSettings):

@@ -8,10 +8,10 @@ from torch import Tensor
 from pipeline.data.split import NO_GAP
 from pipeline.training.batches import Epoch, padded_width, pieces, windows
 from pipeline.training.events import Events, History, steps
-from pipeline.training.layers import scoring_product
+from pipeline.training.kernels.products import scoring_product
+from pipeline.training.kernels.softmax import Seen
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.model import TrainedModel
-from pipeline.training.softmax import Seen
 
 _POSITIONS_AT_ONCE = {"cpu": 2**13, "cuda": 2**18}
 

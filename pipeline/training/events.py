@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from pipeline.data.split import NO_GAP, Log, Task
+from pipeline.training.kernels.negatives import Negatives
 from pipeline.training.layers import rows
-from pipeline.training.negatives import Negatives
 
 # The loss hides at most this many earlier items a row, which bounds its memory.
 MAX_HIDDEN_IN_TRAINING = 2048

@@ -8,9 +8,10 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from pipeline.training.events import Events
-from pipeline.training.layers import row_products, rows
+from pipeline.training.kernels.products import row_products
+from pipeline.training.kernels.softmax import BLOCK_SIZE, Seen, softmax_loss
+from pipeline.training.layers import rows
 from pipeline.training.settings import LossName, TrainingSettings
-from pipeline.training.softmax import BLOCK_SIZE, Seen, softmax_loss
 
 DEFAULT_NEGATIVES = {"sampled-softmax": 1024, "bce": 3, "bpr": 3}
 
@@ -28,7 +29,7 @@ class Prediction:
     seen: Seen | None = None  # Only the full softmax heeds it.
 
     def scores(self, items: Tensor) -> Tensor:
-        scores = row_products(self.vectors, self.table, items)
+        scores = row_products(self.vectors, rows(self.table, items))
         return scores if self.bias is None else scores + rows(self.bias, items)
 
 

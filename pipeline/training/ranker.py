@@ -8,7 +8,7 @@ from pipeline.data.ranking import NO_ITEM, Ranking
 from pipeline.data.split import Array, Queries
 from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
-from pipeline.training.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
+from pipeline.training.kernels.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
 from pipeline.training.model import DivergedError, ListModel, Model
 from pipeline.training.order import Order
 

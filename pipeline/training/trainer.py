@@ -14,7 +14,7 @@ from pipeline.errors import NotEnoughDataError
 from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
-from pipeline.training.heap import reuse_freed_memory
+from pipeline.training.kernels.heap import reuse_freed_memory
 from pipeline.training.model import DivergedError, TrainedModel, lay_out_weights
 from pipeline.training.optimizer import Optimizer
 from pipeline.training.tensors import Tensors, prefixed, under

@@ -6,8 +6,8 @@ import time
 import torch
 from torch.utils import flop_counter
 
-from pipeline.training.heap import reuse_freed_memory
-from pipeline.training.layers import scoring_product
+from pipeline.training.kernels.heap import reuse_freed_memory
+from pipeline.training.kernels.products import scoring_product
 
 _SIDE, _PRODUCTS = 1536, 12
 _aten = torch.ops.aten

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pipeline.training.gru import Gru
+from pipeline.training.kernels.gru import Gru
 
 
 @pytest.mark.parametrize("steps", [1, 7])

@@ -5,8 +5,8 @@ import torch
 
 from pipeline.models.caser import CaserSettings
 from pipeline.models.gru4rec import Gru4rec
-from pipeline.training import softmax
 from pipeline.training.events import Events
+from pipeline.training.kernels import softmax
 from pipeline.training.loop import build
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.ranker import rank

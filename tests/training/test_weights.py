@@ -10,7 +10,7 @@ from torch import nn
 from pipeline.definition import plugins
 from pipeline.models import WindowModel
 from pipeline.models.caser import Caser
-from pipeline.training.gru import Gru
+from pipeline.training.kernels.gru import Gru
 from pipeline.training.loop import build
 from pipeline.training.trainer import Trainer
 from tests.splits import CPU, fit, leave_one_out, models, planted

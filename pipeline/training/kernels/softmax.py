@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pipeline.training.events import steps
-from pipeline.training.layers import with_bias
+from pipeline.training.kernels.products import with_bias
 
 # Logits a block. On a CPU a block should stay in cache; a GPU wants few, large kernels.
 BLOCK_SIZE = {"cpu": 2**21, "cuda": 2**28}

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pipeline.training.layers import with_bias
+from pipeline.training.kernels.products import with_bias
 from pipeline.training.precision import as_given
 
 _through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input
