@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -16,9 +16,6 @@ from pipeline.data.reading import Dialect
 from pipeline.data.reading.table import ROW, FileTable, Wanted, places_in, shown
 from pipeline.data.reading.text import MAX_LINE, chunks
 from pipeline.errors import SeqbenchError
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 SEPARATORS = (",", "\t", ";", "|", "::")
 MAX_TITLE_LINES = 50
@@ -34,7 +31,7 @@ class Layout:
     lines_above: int  # Of the first row.
     spaced: bool = False  # Written as `a, b, c`: the space belongs to the separator.
 
-    def records(self, lines: Iterator[str], strict: bool = True) -> "Reader":
+    def records(self, lines: Iterator[str], strict: bool = True) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         return csv.reader(
             (line.replace(self.separator, _ONE_LETTER) for line in lines),
