@@ -4,7 +4,7 @@ import ast
 import importlib.util
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from types import ModuleType
@@ -15,23 +15,26 @@ from pipeline.store import keys
 from pipeline.store.data_files import data_files_of
 from pipeline.store.imports import READING, READINGS, Source, Sources, follow, top_of, with_parents
 
+_UNNAMED = "seqbench_model_without_a_name"  # Until the content that names it is known.
+
 
 class Bundle:
     """The modules of these classes and functions, and all the code that they import."""
 
     def __init__(self, roots: Sequence[Any]) -> None:
         modules = [root.__module__ for root in roots]
-        self._sources = sources = Sources(roots)
-        self._code = follow(filter(None, map(sources.find, modules)), sources.find).values()
+        sources = Sources(roots)
+        code = follow(filter(None, map(sources.find, modules)), sources.find).values()
         self._data = {
             str(_file_of(source).parent / file.name): file.path
             for root in roots
             for file in data_files_of(root)
             if (source := sources.find(file.module))
         }
-        content = self._files("_"), {name: keys.file_digest(at) for name, at in self._data.items()}
-        self.package = f"seqbench_model_{keys.digest(content)[:16]}"
-        self.libraries = sources.libraries(name for one in self._code for name in one.imports)
+        self._files = _rewritten(code, sources)
+        data = {name: keys.file_digest(path) for name, path in self._data.items()}
+        self.package = f"seqbench_model_{keys.digest([self._files, data])[:16]}"
+        self.libraries = sources.libraries(name for one in code for name in one.imports)
 
     @staticmethod
     def name_of(kind: type) -> str:
@@ -41,28 +44,31 @@ class Bundle:
     def write(self, archive: Path) -> None:
         # A bare ZipInfo has a fixed date, so equal code gives equal bytes.
         with ZipFile(archive, "w") as packed:
-            for name, text in sorted(self._files(self.package).items()):
-                packed.writestr(ZipInfo(f"{self.package}/{name}"), text)
+            for name, text in sorted(self._files.items()):
+                entry = ZipInfo(f"{self.package}/{name}")
+                packed.writestr(entry, text.replace(_UNNAMED, self.package))
             for name, path in sorted(self._data.items()):
                 entry = ZipInfo(f"{self.package}/{name}")
                 with path.open("rb") as file, packed.open(entry, "w", force_zip64=True) as copy:
                     shutil.copyfileobj(file, copy)
 
-    def _files(self, package: str) -> dict[str, str]:
-        files = {"__init__.py": ""}
-        for source in self._code:
-            for parent in with_parents(_inside(source.name))[:-1]:
-                files.setdefault(f"{parent.replace('.', '/')}/__init__.py", "")
-            tree = _Redirection(source, self._sources, package).visit(source.parse())
-            files[str(_file_of(source))] = f"{ast.unparse(tree)}\n"
-        return files
+
+def _rewritten(code: Iterable[Source], sources: Sources) -> dict[str, str]:
+    """Each file of the package, with its text."""
+    files = {"__init__.py": ""}
+    for source in code:
+        for parent in with_parents(_inside(source.name))[:-1]:
+            files.setdefault(f"{parent.replace('.', '/')}/__init__.py", "")
+        tree = _Redirection(source, sources).visit(source.parse())
+        files[str(_file_of(source))] = f"{ast.unparse(tree)}\n"
+    return files
 
 
 class _Redirection(ast.NodeTransformer):
     """Points a module's imports of code at the copies in the package."""
 
-    def __init__(self, source: Source, sources: Sources, package: str) -> None:
-        self._source, self._sources, self._package = source, sources, package
+    def __init__(self, source: Source, sources: Sources) -> None:
+        self._source, self._sources = source, sources
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
         if not node.level and (copy := self._copy_of(node.module)):
@@ -81,7 +87,7 @@ class _Redirection(ast.NodeTransformer):
 
     def _copy_of(self, name: str | None) -> str | None:
         module = self._source.absolute(name)
-        return f"{self._package}.{_inside(module)}" if self._sources.is_code(module) else None
+        return f"{_UNNAMED}.{_inside(module)}" if self._sources.is_code(module) else None
 
 
 def _inside(module: str) -> str:

@@ -7,7 +7,7 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.split import Array, Log, Queries
+from pipeline.data.split import Log, Queries
 from pipeline.errors import SeqbenchError
 from pipeline.recommender.answering import Recommender
 from pipeline.recommender.contents import Contents
@@ -29,7 +29,7 @@ def answer(folder: str, device: str, asked: dict[str, Any], length: int) -> dict
     log = Log(asked["items"], asked["gaps"], asked["offsets"])
     queries = Queries(asked["users"], asked["lengths"], asked["target_offsets"], asked["targets"])
     ranking = recommender.answer(asked["user_ids"], asked["item_ids"], log, queries, length)
-    lists: Array = recommender.renumbered(ranking.lists, asked["item_ids"])
+    lists = recommender.renumbered(ranking.lists, asked["item_ids"])
     return {"lists": lists, "ranks": ranking.ranks, "scores": ranking.scores}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, is_numeric_dtype
 
 from pipeline.data.ranking import NO_ITEM
 from pipeline.data.split import NO_GAP, Array, Log, offsets_of
@@ -43,7 +44,8 @@ class Endpoint:
         return pd.DataFrame({"user": users, "items": lists}, index, dtype=object)
 
     def _lists(self, users: list[Any], rows: list[dict[str, Any]], length: int) -> list[list[str]]:
-        histories = [_history(row.get("items"), row.get("times")) for row in rows]
+        known = self._recommender.items
+        histories = [_history(row["items"], row.get("times"), known) for row in rows]
         items = [item for ids, _ in histories for item in ids]
         lengths = np.array([len(ids) for ids, _ in histories])
         gaps = np.concatenate([gaps for _, gaps in histories])
@@ -51,7 +53,7 @@ class Endpoint:
         ranking = self._recommender.answer(
             list(map(_text, users)), items, log, without_targets(lengths), length
         )
-        ids = self._recommender.items.to_numpy()
+        ids = known.to_numpy()
         return [ids[row[row != NO_ITEM]].tolist() for row in ranking.lists]
 
 
@@ -77,40 +79,33 @@ def _rows(model_input: Any) -> list[dict[str, Any]]:
 
 
 def _rows_of_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    histories = columns.get("items")
-    if not pd.api.types.is_list_like(histories) or not any(map(_is_list, histories or ())):
+    histories = columns.get("items", ())
+    if not is_list_like(histories) or not any(map(is_list_like, histories)):
         return [columns]  # A single row.
-    count = len(columns["items"])
+    count = len(histories)
     columns = {
-        name: cells if _is_list(cells) else [cells] * count for name, cells in columns.items()
+        name: cells if is_list_like(cells) else [cells] * count for name, cells in columns.items()
     }
     if any(len(cells) != count for cells in columns.values()):
         raise SeqbenchError("the input's columns differ in length; give null for a missing value")
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
-def _history(ids: Any, times: Any) -> tuple[list[str | None], Array]:
-    """The items' ids, and the seconds before each."""
-    if not _is_list(ids):
+def _history(ids: Any, times: Any, known: pd.Index) -> tuple[list[str | None], Array]:
+    """The known items' ids, and the seconds before each."""
+    if not is_list_like(ids):
         raise SeqbenchError(f"each row's `items` must be a list of ids, not {_plain(ids)!r}")
     items = [_text(_as_sent(id_)) for id_ in ids]
-    gaps = np.full(len(items), NO_GAP, np.float64)
-    if _is_list(times):
+    kept = [place for place, item in enumerate(items) if item in known]
+    gaps = np.full(len(kept), NO_GAP, np.float32)
+    if is_list_like(times):
         if len(times) != len(items):
             raise SeqbenchError(f"a row has {len(items)} `items` and {len(times)} `times`")
-        # A null is no event, so it needs no time: it pads a history to the length of others.
-        events = [place for place, item in enumerate(items) if item is not None]
-        times = list(times)
-        items, gaps = [items[place] for place in events], gaps[events]
-        seconds = np.diff(_instants([times[place] for place in events])) / np.timedelta64(1, "s")
+        seconds = np.diff(_instants(times)[kept]) / np.timedelta64(1, "s")
         if (seconds < 0).any():
             raise SeqbenchError("a row's `times` go backwards; put its oldest event first")
         gaps[1:] = np.nan_to_num(seconds, nan=NO_GAP)
-    return items, gaps
-
-
-def _is_list(value: Any) -> bool:
-    return pd.api.types.is_list_like(value)
+    return [items[place] for place in kept], gaps
 
 
 def _plain(value: Any) -> Any:
@@ -122,7 +117,7 @@ def _plain(value: Any) -> Any:
 def _as_sent(id_: Any) -> Any:
     """Beside a missing value, pandas has turned 7 into 7.0 and null into NaN."""
     id_ = _plain(id_)
-    if _is_list(id_):
+    if is_list_like(id_):
         raise SeqbenchError(f"an id must be text or a number, not {id_!r}")
     if isinstance(id_, float) and id_.is_integer():
         if abs(id_) >= _EXACT_FLOATS:
@@ -135,8 +130,8 @@ def _text(id_: Any) -> str | None:
     return None if id_ is None else str(id_)
 
 
-def _instants(times: list[Any]) -> Array:
+def _instants(times: Any) -> Array:
     """From Unix seconds, ISO text or datetimes."""
     values = pd.Index([np.nan if time is None else _plain(time) for time in times])
-    how = {"unit": "s"} if pd.api.types.is_numeric_dtype(values) else {"format": "ISO8601"}
+    how = {"unit": "s"} if is_numeric_dtype(values) else {"format": "ISO8601"}
     return pd.to_datetime(values, utc=True, **how).tz_localize(None).to_numpy()

@@ -1,37 +1,23 @@
 import json
 import random
-import shutil
-import subprocess
-import sys
-from textwrap import dedent
 
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import torch
+from mlflow.pyfunc.scoring_server import invocations
 
-from pipeline import api
 from pipeline.data.split_files import SplitFiles
 from pipeline.evaluation.ranking_files import read_ranking
-from pipeline.publishing.tracking.models import save_model
 from pipeline.steps import pack
 from tests.examples import walks, write_benchmark
+from tests.recommender.packing import packed, saved
 from tests.verdicts import CASER, LAST_EVENT, MARKOV, scored, with_genres
 from tests.verdicts import without_charts as without_charts
 
 pytestmark = pytest.mark.usefixtures("mlflow_client")
-
-OWN = """
-    import torch
-    from pipeline.models import Model
-    from parts.reach import REACH
-
-    class Ahead(Model):
-        def score(self, history):
-            wanted = (history.last(1) + REACH) % self.task.items
-            return -(torch.arange(self.task.items) - wanted).abs().float()
-"""
 
 
 def uneven_walks():
@@ -64,8 +50,7 @@ def questions_and_answers(results):
 
 
 def loaded(results, folder):
-    save_model(results.results[0].sources["packed"], folder / "saved")
-    return mlflow.pyfunc.load_model(str(folder / "saved"), suppress_warnings=True)
+    return mlflow.pyfunc.load_model(saved(results, folder / "saved"), suppress_warnings=True)
 
 
 @pytest.mark.parametrize(
@@ -89,32 +74,11 @@ def test_the_logged_model_gives_the_benchmarks_lists(tmp_path, protocol, model):
     files, stored = SplitFiles(sources["split"]), sources.get("reranked", sources["ranked"])
     ranking = read_ranking(stored, "test")
     queries, length = files.split.queries["test"], ranking.lists.shape[1]
-    found = pack.answers(results.job, sources["packed"], files, queries, length)
+    found = pack.answers(results.job, packed(results), files, queries, length)
     np.testing.assert_equal(vars(found), vars(ranking))
     if "gaps" in model:
         untimed = pd.DataFrame(questions).drop(columns="times")
         assert recommender.predict(untimed)["items"].tolist() != answers
-
-
-def test_a_new_process_loads_the_champion_without_the_users_files(tmp_path, home):
-    project = tmp_path / "project"
-    (project / "parts").mkdir(parents=True)
-    (project / "mine.py").write_text(dedent(OWN))
-    (project / "parts" / "reach.py").write_text("REACH = 1\n")
-    results = api.run(with_genres(project, models=['name = "mine.py:Ahead"']))
-    assert not results.failures
-    questions, answers = questions_and_answers(scored(project / "shop.toml", models=["Ahead"]))
-    shutil.rmtree(project)
-    shutil.rmtree(home / "store")
-    code = f"""
-        import json, sys, mlflow
-        mlflow.set_tracking_uri("sqlite:///{home}/mlflow.db")
-        model = mlflow.pyfunc.load_model("models:/shop.shop.leave-one-out@champion")
-        print(json.dumps(model.predict(json.load(sys.stdin))["items"].tolist()))
-    """
-    asked = json.dumps(questions, default=lambda time: time.isoformat())
-    printed = subprocess.check_output([sys.executable, "-c", dedent(code)], input=asked, text=True)
-    assert json.loads(printed) == answers
 
 
 def test_it_copes_with_unknown_ids_and_names_the_fault_in_bad_input(tmp_path):
@@ -153,3 +117,63 @@ def test_it_copes_with_unknown_ids_and_names_the_fault_in_bad_input(tmp_path):
         with pytest.raises(Exception, match=message) as refusal:
             lists(history)
         assert refusal.typename == "SeqbenchError"  # The packed code's own class.
+
+
+@pytest.fixture
+def numbered(tmp_path):
+    """A model whose users and items have numbers for ids."""
+    rows = [(12900 + int(user[1:]), item[1:], time) for user, item, time in walks()]
+    return loaded(scored(write_benchmark(tmp_path, rows, models=[CASER])), tmp_path)
+
+
+def test_c8_each_payload_form_gets_valid_json_with_the_ids_as_sent(numbered):
+    def served(body):
+        sent = json.dumps(body | {"params": {"k": 5}})
+        text = invocations(sent, "application/json", numbered, None).response
+        return json.loads(text, parse_constant=pytest.fail, parse_float=pytest.fail)["predictions"]
+
+    for user, number in [(12921, int), ("12921", str)]:
+        rows = [
+            {"user": user, "items": [number(1), number(2), number(3)], "times": [5, 6, 9]},
+            {"items": [number(4)]},
+        ]
+        lists = numbered.predict(rows, {"k": 5})["items"].tolist()
+        expected = [{"user": user, "items": lists[0]}, {"user": None, "items": lists[1]}]
+        assert numbered.predict([{"items": rows[0]["items"]}], {"k": 5})["items"][0] != lists[0]
+        table = [[row.get(name) for name in rows[0]] for row in rows]
+        # MLflow makes one array of each column of these two, so their rows must be alike.
+        padded = [
+            rows[0],
+            {"user": None, "items": [number(4), None, None], "times": [1, None, None]},
+        ]
+        for body in [
+            {"dataframe_records": rows},
+            {"dataframe_split": {"columns": list(rows[0]), "data": table}},
+            {"inputs": rows},
+            {"inputs": {name: [row[name] for row in padded] for name in rows[0]}},
+            {"instances": padded},
+        ]:
+            assert served(body) == expected, body
+        assert served({"instances": rows[:1]}) == served({"inputs": rows[0]}) == expected[:1]
+    assert served({"dataframe_records": []}) == []
+
+    long = [{"user": 2**53 + 1, "items": [1]}, {"items": [1]}]
+    assert served({"inputs": long})[0]["user"] == 2**53 + 1
+    with pytest.raises(Exception, match="send ids as text"):
+        numbered.predict(pd.DataFrame(long))
+
+
+def test_o10_a_served_model_heeds_the_device(numbered, tmp_path, monkeypatch):
+    def load(device, has_gpu):
+        monkeypatch.setenv("SEQBENCH_DEVICE", device)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+        return mlflow.pyfunc.load_model(str(tmp_path / "saved"))
+
+    monkeypatch.setattr(torch.nn.Module, "to", lambda model, to: used.append(to.type) or model)
+    used = []
+    for device in ("cpu", "auto", "", "cuda"):
+        load(device, has_gpu=True)
+    assert used == ["cpu", "cuda", "cuda", "cuda"]
+    for device, message in [("cuda", "sees no GPU"), ("gpu", "unknown device 'gpu'")]:
+        with pytest.raises(Exception, match=message):
+            load(device, has_gpu=False)
