@@ -1,5 +1,7 @@
 """Splits made straight from lists of item numbers, for tests of models and training."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -28,14 +30,30 @@ def log_of(sequences):
     return Log(items, gaps, offsets_of(np.array([len(one) for one in sequences])))
 
 
+def with_columns(log, seed=0):
+    """The log with every optional column, drawn at random."""
+    rng, count = np.random.default_rng(seed), len(log.items)
+    return replace(
+        log,
+        times=rng.integers(10**15, size=count).cumsum(),
+        kinds=rng.integers(3, size=count, dtype=np.int8),
+        session_starts=rng.random(count) < 0.3,
+        values=rng.random((count, 2), np.float32),
+        is_target=rng.random(count) < 0.6,
+    )
+
+
 def queries_of(lengths, targets):
     counts = np.array([len(some) for some in targets])
     flat = np.concatenate(targets).astype(np.int32)
     return Queries(np.arange(len(lengths)), np.array(lengths), offsets_of(counts), flat)
 
 
-def events_of(sequences, items, device=CPU, **task):
-    return Events(log_of(sequences), Task(len(sequences), items, **task), device)
+def events_of(sequences, items, device=CPU, is_target=None, **task):
+    log = log_of(sequences)
+    if is_target is not None:
+        log = replace(log, is_target=np.concatenate(is_target).astype(bool))
+    return Events(log, Task(len(sequences), items, **task), device)
 
 
 def leave_one_out(sequences, items, refit=False, **task):

@@ -32,11 +32,35 @@ class Log:
     items: Array
     gaps: Array  # Seconds since the user's previous event, or NO_GAP.
     offsets: Array
+    times: Array | None = None  # Nanoseconds since 1970.
+    kinds: Array | None = None  # Numbered from 0.
+    session_starts: Array | None = None  # Boolean.
+    values: Array | None = None  # Events x numbers.
+    is_target: Array | None = None  # Boolean; the others are only history. None means all.
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """The per-event arrays that this log has, by name."""
+        arrays = vars(self).items()
+        return {name: array for name, array in arrays if name != "offsets" and array is not None}
+
+    def between(self, begins: Array, ends: Array) -> "Log":
+        """A copy with user u's events from begins[u] up to ends[u], and with no further users."""
+        lengths = ends - begins
+        kept = ragged_range(self.offsets[: len(ends)] + begins, lengths)
+        columns = {name: column[kept] for name, column in self.columns.items()}
+        offsets = offsets_of(lengths)
+        columns["gaps"][offsets[:-1][(begins > 0) & (lengths > 0)]] = NO_GAP
+        return Log(offsets=offsets, **columns)
 
     def head(self, lengths: Array) -> "Log":
         """A copy that holds only each user's first events."""
-        kept = ragged_range(self.offsets[: len(lengths)], lengths)
-        return Log(self.items[kept], self.gaps[kept], offsets_of(lengths))
+        return self.between(np.zeros_like(lengths), lengths)
+
+    def item_counts(self, items: int) -> Array:
+        """How often each item is a target."""
+        targets = self.items if self.is_target is None else self.items[self.is_target]
+        return np.bincount(targets, minlength=items)
 
 
 @dataclass(frozen=True)
@@ -98,4 +122,4 @@ class Split:
         return self.log.head(self.refit_lengths if refitted else self.train_lengths)
 
     def item_counts(self, part: Part) -> Array:
-        return np.bincount(self.fitted(part).items, minlength=self.task.items)
+        return self.fitted(part).item_counts(self.task.items)

@@ -3,7 +3,7 @@
 from pipeline.config import Config
 from pipeline.data.split import Task
 from pipeline.training.embedding import SequenceModel, WindowModel
-from pipeline.training.events import Events, History
+from pipeline.training.events import Events, History, Sequences
 from pipeline.training.layers import Table
 from pipeline.training.model import Model, TrainedModel
 from pipeline.training.settings import Between, TrainingSettings
@@ -15,6 +15,7 @@ __all__ = [
     "History",
     "Model",
     "SequenceModel",
+    "Sequences",
     "Table",
     "Task",
     "TrainedModel",

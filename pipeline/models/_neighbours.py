@@ -53,15 +53,21 @@ def item_blocks(items: int) -> Iterator[slice]:
     return (slice(first, min(first + size, items)) for first in range(0, items, size))
 
 
-def co_occurrence(events: Events) -> Iterator[tuple[slice, Tensor]]:
-    """How many users have both of two items, in blocks of rows."""
-    users, items = events.user_items
-    shape = (len(events.offsets) - 1, events.task.items)
-    ones = torch.ones(len(users), device=events.device)
-    with torch.sparse.check_sparse_tensor_invariants():
-        owned = torch.sparse_coo_tensor(torch.stack([users, items]), ones, shape)
+def co_occurrence(
+    events: Events, first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]
+) -> Iterator[tuple[slice, Tensor]]:
+    """How many users have one item among the `first` pairs and another among the `second`."""
+    inputs = _ownership(events, *first)
+    owned = inputs if second is first else _ownership(events, *second)
     for block in item_blocks(events.task.items):
-        owners = owned.index_select(1, steps(block.stop, items)[block]).T
+        owners = inputs.index_select(1, steps(block.stop, events.items)[block]).T
         with warnings.catch_warnings(action="ignore"):  # torch calls its sparse product "beta".
             shared = torch.sparse.mm(owners, owned)
         yield block, shared.to_dense()
+
+
+def _ownership(events: Events, users: Tensor, items: Tensor) -> Tensor:
+    shape = (len(events.offsets) - 1, events.task.items)
+    ones = torch.ones(len(users), device=events.device)
+    with torch.sparse.check_sparse_tensor_invariants():
+        return torch.sparse_coo_tensor(torch.stack([users, items]), ones, shape)

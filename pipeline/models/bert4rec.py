@@ -38,16 +38,14 @@ class Bert4rec(LongHistoryModel):
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
 
     def _fill_in(self, items: Tensor, lengths: Tensor, places: Tensor) -> Tensor:
-        """The states at `places`, with the items there masked."""
+        """The states at `places`, where the items are masked."""
         back = lengths[:, None] - 1 - steps(items.shape[1], items)
-        inputs = self.items(items.scatter(1, places, self.task.items)) + self.positions(
-            back.clamp(min=0)
-        )
+        inputs = self.items(items) + self.positions(back.clamp(min=0))
         states = self.stack(inputs, (back >= 0)[:, None, None])
         return states.gather(1, places[..., None].expand(-1, -1, states.shape[2]))
 
     def last_state(self, history: History, width: int) -> Tensor:
-        items = nn.functional.pad(history.tail(width)[0], (0, 1))
+        items = nn.functional.pad(history.tail(width)[0], (0, 1), value=self.task.items)
         lengths = history.lengths.clamp(max=width)
         return self._fill_in(items, lengths + 1, lengths[:, None])[:, 0]
 
@@ -55,16 +53,16 @@ class Bert4rec(LongHistoryModel):
         return pieces(events, batch_size, self.max_length + 1, held_back=0)
 
     def loss(self, events: Events, batch: Tensor) -> Tensor:
-        items, real = events.items[batch], batch < events.nowhere
-        lengths = real.sum(1)
-        urges = (torch.rand(batch.shape, device=batch.device) * real).scatter(
-            1, lengths[:, None] - 1, 2.0
-        )
+        items, targets = events.items[batch], events.targets[batch]
+        is_target = targets < self.task.items
+        # A row ends with its last target, as a query does.
+        last = (is_target * steps(batch.shape[1], batch)).amax(1, keepdim=True)
+        urges = (torch.rand(batch.shape, device=batch.device) * is_target).scatter(1, last, 2.0)
         places = urges.topk(max(1, round(batch.shape[1] * self.settings.masked_share))).indices
-        targets = items.gather(1, places)[..., None]
-        return self.loss_of(
-            events, events.users[batch[:, 0]], self._fill_in(items, lengths, places), targets
-        )
+        masked = items.scatter(1, places, self.task.items).where(is_target, items)
+        states = self._fill_in(masked, last[:, 0] + 1, places)
+        users = events.users[batch[:, 0]]
+        return self.loss_of(events, users, states, targets.gather(1, places)[..., None])
 
     def output(self) -> tuple[Tensor, Tensor]:
         return self.items.weight, self.bias

@@ -32,11 +32,21 @@ class Ease(Model):
         return 2 * 4 * task.items**2  # The Cholesky factor and the inverse.
 
     def fit(self, events: Events) -> None:
-        for block, shared in co_occurrence(events):
-            self.weights[block] = shared
+        self._count(events, events.user_inputs)
         self.weights.diagonal().add_(self.settings.l2)
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(self.weights))
-        torch.div(inverse, -inverse.diagonal(), out=self.weights).fill_diagonal_(0)
+        if events.all_targets:
+            torch.div(inverse, -inverse.diagonal(), out=self.weights).fill_diagonal_(0)
+            return
+        # The same regression, from all events to the targets, has no such shortcut.
+        self._count(events, events.user_items)
+        free = inverse @ self.weights
+        excess = free.diagonal() / inverse.diagonal()
+        torch.addcmul(free, inverse, -excess, out=self.weights).fill_diagonal_(0)
+
+    def _count(self, events: Events, pairs: tuple[Tensor, Tensor]) -> None:
+        for block, shared in co_occurrence(events, events.user_inputs, pairs):
+            self.weights[block] = shared
 
     def score(self, history: History) -> Tensor:
         rows, items = history.pairs()

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from pipeline.config import Weight
-from pipeline.models import Between, SequenceModel, Table, Task
+from pipeline.models import Between, SequenceModel, Sequences, Table, Task
 from pipeline.models._factors import SEARCH_SPACE, FactorSettings
 from pipeline.training.events import steps
 
@@ -34,10 +34,10 @@ class Fossil(SequenceModel):
         self.shared_lags = nn.Parameter(1 / torch.arange(1.0, settings.window + 1))
         self.user_lags = Table(task.users, settings.window, 0.0)
 
-    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
-        inputs, length = self.inputs(items), items.shape[1]
-        lags = self.shared_lags + self.user_lags(users)
-        states = inputs.cumsum(1) * (steps(length, items)[:, None] + 1.0) ** -self.settings.alpha
+    def states(self, batch: Sequences) -> Tensor:
+        inputs, length = self.inputs(batch.items), batch.items.shape[1]
+        lags = self.shared_lags + self.user_lags(batch.users)
+        states = inputs.cumsum(1) * (steps(length, inputs)[:, None] + 1.0) ** -self.settings.alpha
         # Each step's latest `window` items, newest first, as shifted views of one padded tensor.
         shifted = nn.functional.pad(inputs, (0, 0, self.settings.window - 1, 0))
         recent = shifted.unfold(1, length, 1).transpose(2, 3)

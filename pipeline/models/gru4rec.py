@@ -8,7 +8,7 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.models import SequenceModel, Table, Task
+from pipeline.models import SequenceModel, Sequences, Table, Task
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings
 from pipeline.training.kernels.gru import Gru
 from pipeline.training.layers import Dropout
@@ -33,8 +33,8 @@ class Gru4rec(SequenceModel):
         self.dense = nn.Linear(settings.dim, settings.dim)
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
 
-    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
-        return self.dense(self.dropout(self.gru.states(self.dropout(self.items(items)))))
+    def states(self, batch: Sequences) -> Tensor:
+        return self.dense(self.dropout(self.gru.states(self.dropout(self.items(batch.items)))))
 
     def output(self) -> tuple[Tensor, Tensor]:
         return self.items.weight, self.bias

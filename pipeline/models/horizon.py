@@ -13,7 +13,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.models import Between, Events, History, SequenceModel, Table, Task
+from pipeline.models import Between, Events, History, SequenceModel, Sequences, Table, Task
 from pipeline.models._transformer import (
     SEARCH_SPACE,
     Block,
@@ -97,9 +97,10 @@ class Horizon(SequenceModel):
         return 8 * task.attributes.size  # Twice as bytes, once as float32 and once as bfloat16.
 
     def loss(self, events: Events, batch: Tensor) -> Tensor:
-        users, items, vectors = self.read(events, batch)
+        users, _, vectors = self.read(events, batch)
         count = min(math.ceil(self.settings.targets * self.task.targets_per_query), _MOST_TARGETS)
         targets = events.upcoming(users, batch + 1, count, new=self.hides_seen)
+        items = events.targets[batch]
         seen = Seen(items, earlier=events.earlier(users, batch[:, 0])) if self.hides_seen else None
         if self.repeat_bias is not None:
             seen = Seen(items, bias=self.repeat_bias * _REPEAT_GAIN)
@@ -109,7 +110,7 @@ class Horizon(SequenceModel):
         scores = super().score(history)
         if self.repeat_bias is None:
             return scores
-        items = history.last(self.max_length)
+        items = history.seen(self.max_length)
         shifts = (items < self.task.items) * self.repeat_bias * _REPEAT_GAIN
         return scores.scatter_add_(1, items.clamp(max=self.task.items - 1), shifts)
 
@@ -118,11 +119,13 @@ class Horizon(SequenceModel):
         weights = (targets < self.task.items) * (-steps(targets.shape[2], targets) / span).exp()
         return weights / weights.sum().clamp(min=1e-6)
 
-    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
-        inputs = self.items(items)
+    def states(self, batch: Sequences) -> Tensor:
+        inputs = self.items(batch.items)
         if self.described is not None:
-            inputs = inputs + rows(self.attributes, items).float() @ self.described
-        return self.output_dropout(self.stack(inputs + self.gaps(gaps) if self.gaps else inputs))
+            inputs = inputs + rows(self.attributes, batch.items).float() @ self.described
+        return self.output_dropout(
+            self.stack(inputs + self.gaps(batch.gaps) if self.gaps else inputs)
+        )
 
     def train(self, mode: bool = True) -> Self:
         self._scoring_table = None  # Every ranking starts with `eval`, after any change of weights.

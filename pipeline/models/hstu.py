@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, silu
 
-from pipeline.models import SequenceModel, Table, Task
+from pipeline.models import SequenceModel, Sequences, Table, Task
 from pipeline.models._transformer import (
     SEARCH_SPACE,
     DistanceBias,
@@ -63,9 +63,9 @@ class Hstu(SequenceModel):
             settings, [HstuBlock(settings, self.max_length) for _ in range(settings.layers)]
         )
 
-    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
-        inputs = self.items(items) + self.positions.weight[: items.shape[1]]
-        return self.stack(inputs + self.gaps(gaps) if self.gaps else inputs)
+    def states(self, batch: Sequences) -> Tensor:
+        inputs = self.items(batch.items) + self.positions.weight[: batch.items.shape[1]]
+        return self.stack(inputs + self.gaps(batch.gaps) if self.gaps else inputs)
 
     def output(self) -> tuple[Tensor, None]:
         return self.items.weight, None

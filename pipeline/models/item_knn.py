@@ -25,8 +25,13 @@ class ItemKnn(NeighbourModel):
 
     def fit(self, events: Events) -> None:
         super().fit(events)
-        norms = torch.bincount(events.user_items[1], minlength=self.task.items).clamp(min=1).sqrt()
-        for block, shared in co_occurrence(events):
-            if self.task.hide_seen:
+        pairs = events.user_inputs, events.user_items
+        as_input, as_target = (
+            torch.bincount(items, minlength=self.task.items).clamp(min=1).sqrt()
+            for _, items in pairs
+        )
+        for block, shared in co_occurrence(events, *pairs):
+            if self.task.hide_seen and events.all_targets:  # Whatever a history holds is hidden.
                 shared.diagonal(block.start).zero_()
-            self.keep_best(block, shared / (norms[block, None] * norms + self.settings.shrinkage))
+            norms = as_input[block, None] * as_target
+            self.keep_best(block, shared / (norms + self.settings.shrinkage))

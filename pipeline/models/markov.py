@@ -31,7 +31,7 @@ class Markov(NeighbourModel):
             ends = events.offsets[events.users[here] + 1]
             counts = torch.zeros(block.stop - block.start, items + 1, device=events.device)
             for distance in range(1, self.task.readable(self.settings.reach) + 1):
-                followers = events.items[events.between(here + distance, here, ends)]
+                followers = events.targets[events.between(here + distance, here, ends)]
                 tally = torch.bincount(cells + followers, minlength=counts.numel())
                 counts += tally.view_as(counts) / distance
             counts = counts[:, :items]

@@ -6,7 +6,7 @@ dropout on the attention weights; long histories are cut into pieces, so every e
 
 from torch import Tensor
 
-from pipeline.models import SequenceModel, Table, Task
+from pipeline.models import SequenceModel, Sequences, Table, Task
 from pipeline.models._transformer import SEARCH_SPACE, Block, Stack, TransformerSettings
 
 
@@ -22,8 +22,8 @@ class Sasrec(SequenceModel):
         self.positions = Table(self.max_length, settings.dim, 0.02)
         self.stack = Stack(settings, [Block(settings) for _ in range(settings.layers)])
 
-    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
-        return self.stack(self.items(items) + self.positions.weight[: items.shape[1]])
+    def states(self, batch: Sequences) -> Tensor:
+        return self.stack(self.items(batch.items) + self.positions.weight[: batch.items.shape[1]])
 
     def output(self) -> tuple[Tensor, None]:
         return self.items.weight, None

@@ -16,17 +16,17 @@ class Epoch:
 
 
 def windows(events: Events, batch_size: int, inputs: int, targets: int) -> Epoch:
-    """Shuffled positions with `inputs` events before them and `targets` from them on.
+    """Shuffled positions of targets, with `inputs` events before and `targets` from them on.
 
-    A user too short for that gives one window, which ends with their last event.
+    A user too short for that gives one window, which ends with their last target.
     """
-    begins, ends = events.host_offsets[:-1], events.host_offsets[1:]
-    earliest = begins + min(inputs, 1)
+    begins, ends = events.host_offsets[:-1], events.targets_before(events.host_offsets[1:])
+    earliest = events.targets_before(begins + min(inputs, 1))
     lasts = (ends - targets).maximum(earliest)
-    firsts = (begins + inputs).minimum(lasts)
+    firsts = events.targets_before(begins + inputs).minimum(lasts)
     counts = (lasts - firsts + 1) * (ends > earliest)
     users, ordinals = _enumerate(counts)
-    positions = (firsts[users] + ordinals).to(events.device)
+    positions = events.target_at((firsts[users] + ordinals).to(events.device))
     shuffled = positions[torch.randperm(len(positions), device=events.device)]
     batches = shuffled.split(batch_size) if len(shuffled) else ()
     return Epoch(len(batches), iter(batches))
@@ -36,7 +36,7 @@ def pieces(events: Events, batch_size: int, length: int, held_back: int = 1) -> 
     """Each user's events but the last `held_back`, in rows of at most `length`.
 
     Long histories are cut at a random offset. Rows of like length share a batch of about
-    `batch_size` positions, padded on the right.
+    `batch_size` positions, padded on the right. A row with no target to predict is left out.
     """
     begins = events.host_offsets[:-1]
     sizes = (events.host_offsets.diff() - held_back).clamp(min=0)
@@ -45,6 +45,8 @@ def pieces(events: Events, batch_size: int, length: int, held_back: int = 1) -> 
     cuts = ordinals * length - shifts[users]
     firsts = begins[users] + cuts.clamp(min=0)
     ends = begins[users] + (cuts + length).minimum(sizes[users])
+    teaches = events.targets_before(ends + held_back) > events.targets_before(firsts + held_back)
+    firsts, ends = firsts[teaches], ends[teaches]
 
     widths = padded_width(ends - firsts).clamp(max=length)
     order = torch.randperm(len(widths))

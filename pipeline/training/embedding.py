@@ -1,13 +1,15 @@
 """Models that turn a history into a vector and score it against a table of items."""
 
+import inspect
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from pipeline.data.split import NO_GAP
 from pipeline.training.batches import Epoch, padded_width, pieces, windows
-from pipeline.training.events import Events, History, steps
+from pipeline.training.events import Events, History, Sequences, steps
 from pipeline.training.kernels.products import scoring_product
 from pipeline.training.kernels.softmax import Seen
 from pipeline.training.losses import LOSSES, Prediction
@@ -86,17 +88,31 @@ class SequenceModel(LongHistoryModel):
     """Trains on whole sequences with every position a target. `states` must be causal."""
 
     @abstractmethod
-    def states(self, users: Tensor, items: Tensor, gaps: Tensor) -> Tensor:
-        """Rows x steps x dim, from items and gaps that are padded on the right."""
+    def states(self, batch: Sequences) -> Tensor:
+        """Rows x steps x dim, from events that are padded on the right.
+
+        A model that needs no other column may take `users, items, gaps` in place of the batch.
+        """
+
+    @cached_property
+    def _takes_batch(self) -> bool:
+        try:
+            inspect.signature(self.states).bind("users", "items", "gaps")
+        except TypeError:
+            return True
+        return False
+
+    def _states_of(self, batch: Sequences) -> Tensor:
+        states: Callable[..., Tensor] = self.states
+        return states(batch) if self._takes_batch else states(batch.users, batch.items, batch.gaps)
 
     def epoch(self, events: Events, batch_size: int) -> Epoch:
         return pieces(events, batch_size, self.max_length)
 
     def read(self, events: Events, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A batch's users, items and states."""
-        users, items = events.users[batch[:, 0]], events.items[batch]
-        gaps = events.gaps[batch].where(steps(batch.shape[1], batch) > 0, NO_GAP)
-        return users, items, self.states(users, items, gaps)
+        sequences = events.sequences(events.users[batch[:, 0]], batch)
+        return sequences.users, sequences.items, self._states_of(sequences)
 
     def loss(self, events: Events, batch: Tensor) -> Tensor:
         users, _, vectors = self.read(events, batch)
@@ -104,5 +120,5 @@ class SequenceModel(LongHistoryModel):
         return self.loss_of(events, users, vectors, targets)
 
     def last_state(self, history: History, width: int) -> Tensor:
-        states = self.states(history.users, *history.tail(width))
+        states = self._states_of(history.latest(width))
         return states[steps(len(history), states), history.lengths.clamp(1, width) - 1]

@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pipeline.data.split import NO_GAP, Log, Task
+from pipeline.data.split import NO_GAP, Array, Log, Task
 from pipeline.training.kernels.negatives import Negatives
 from pipeline.training.layers import rows
 
@@ -18,8 +18,27 @@ def steps(count: int, like: Tensor) -> Tensor:
     return torch.arange(count, device=like.device)
 
 
+@dataclass(frozen=True)
+class Sequences:
+    """A batch of events: each of the log's columns as rows x steps, oldest first."""
+
+    users: Tensor
+    columns: dict[str, Tensor]
+
+    @property
+    def items(self) -> Tensor:
+        return self.columns["items"]
+
+    @property
+    def gaps(self) -> Tensor:
+        return self.columns["gaps"]
+
+
 class Events:
-    """Position `nowhere`, one past the last event, holds the padding item `task.items`."""
+    """Position `nowhere`, one past the last event, holds the padding item `task.items`.
+
+    An event that is no target is only history: it is not predicted, counted or seen.
+    """
 
     def __init__(self, log: Log, task: Task, device: torch.device) -> None:
         self.task = task
@@ -28,8 +47,14 @@ class Events:
         self.host_offsets = torch.tensor(log.offsets)
         self.offsets = self.host_offsets.to(device)
         self.longest = int(self.host_offsets.diff().max())
-        self.items = torch.cat([torch.tensor(log.items), torch.tensor([task.items])]).to(device)
-        self.gaps = torch.cat([torch.tensor(log.gaps), torch.tensor([NO_GAP])]).to(device)
+        padding = {"items": task.items, "gaps": NO_GAP}
+        self.columns = {
+            name: _padded(column, padding.get(name, 0)).to(device)
+            for name, column in log.columns.items()
+        }
+        self.items, self.gaps = self.columns["items"], self.columns["gaps"]
+        self.target_count = self.nowhere if log.is_target is None else int(log.is_target.sum())
+        self.all_targets = self.target_count == self.nowhere
 
     @cached_property
     def users(self) -> Tensor:
@@ -38,18 +63,59 @@ class Events:
         return torch.cat([owners, owners[-1:]])
 
     @cached_property
+    def targets(self) -> Tensor:
+        """Like `items`, with padding for an event that is no target."""
+        if self.all_targets:
+            return self.items
+        return self.items.where(self.columns["is_target"], self.task.items)
+
+    @cached_property
     def item_counts(self) -> Tensor:
-        return torch.bincount(self.items[:-1], minlength=self.task.items)
+        return torch.bincount(self.targets)[: self.task.items]
 
     @cached_property
     def user_items(self) -> tuple[Tensor, Tensor]:
-        """The distinct (user, item) pairs, sorted."""
-        pairs = torch.unique(self.users[:-1] * self.task.items + self.items[:-1])
-        return pairs // self.task.items, pairs % self.task.items
+        """The distinct (user, item) pairs among the targets, sorted."""
+        return self._distinct_pairs(self.targets)
+
+    @cached_property
+    def user_inputs(self) -> tuple[Tensor, Tensor]:
+        """Like `user_items`, among all events."""
+        return self.user_items if self.all_targets else self._distinct_pairs(self.items)
+
+    def _distinct_pairs(self, items: Tensor) -> tuple[Tensor, Tensor]:
+        count = self.task.items
+        pairs = torch.unique((self.users * count + items)[items < count])
+        return pairs // count, pairs % count
+
+    @cached_property
+    def _target_positions(self) -> Tensor:
+        positions = self.columns["is_target"].nonzero()[:, 0]
+        return torch.cat([positions, positions.new_tensor([self.nowhere])])
+
+    def targets_before(self, positions: Tensor) -> Tensor:
+        """How many of the log's targets precede each position, on the positions' device."""
+        if self.all_targets:
+            return positions
+        counts = torch.searchsorted(self._target_positions, positions.to(self.device))
+        return counts.to(positions.device)
+
+    def target_at(self, ordinals: Tensor) -> Tensor:
+        """The positions of the log's first, second, ... target, counted from 0."""
+        if self.all_targets:
+            return ordinals
+        return rows(self._target_positions, ordinals.clamp(max=self.target_count))
 
     def between(self, positions: Tensor, begins: Tensor, ends: Tensor) -> Tensor:
         """The positions, with those outside their row's span moved to `nowhere`."""
         return positions.where((positions >= begins) & (positions < ends), self.nowhere)
+
+    def sequences(self, users: Tensor, positions: Tensor) -> Sequences:
+        """A copy of the events at the positions, which are rows x steps."""
+        columns = {name: rows(column, positions) for name, column in self.columns.items()}
+        # The gap before a row's first event would tell of an event outside the row.
+        later = positions > positions.amin(1, keepdim=True)
+        return Sequences(users, columns | {"gaps": columns["gaps"].where(later, NO_GAP)})
 
     def history(self, users: Tensor, ends: Tensor) -> "History":
         """What a model may read of the users' events before the positions `ends`."""
@@ -59,28 +125,31 @@ class Events:
         return History(users.clamp(max=self.task.users), self, begins, ends)
 
     def seen(self, users: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
-        """(row, item) for all events before `ends`, however far back a model may read."""
-        return History(users, self, self.offsets[users], ends).pairs()
+        """(row, item) for all targets before `ends`, however far back a model may read."""
+        firsts = self.targets_before(self.offsets[users])
+        owners, ordinals = _spans(firsts, self.targets_before(ends))
+        return owners, self.items[self.target_at(ordinals)]
 
     def earlier(self, users: Tensor, ends: Tensor) -> Tensor:
         """Like `seen`, but padded to a fixed width, as CUDA graphs need."""
         width = min(self.longest, MAX_HIDDEN_IN_TRAINING)
-        return History(users, self, self.offsets[users], ends).last(width)
+        return History(users, self, self.offsets[users], ends).seen(width)
 
     @cached_property
-    def _new_items(self) -> Tensor:
-        pairs, order = (self.users * (self.task.items + 1) + self.items).sort(stable=True)
-        return self.items.index_fill(0, order[1:][pairs.diff() == 0], self.task.items)
+    def _new_targets(self) -> Tensor:
+        pairs, order = (self.users * (self.task.items + 1) + self.targets).sort(stable=True)
+        return self.targets.index_fill(0, order[1:][pairs.diff() == 0], self.task.items)
 
     def upcoming(self, users: Tensor, positions: Tensor, count: int, new: bool = False) -> Tensor:
-        """The `count` items from each position on, padded past the user's last event.
+        """The `count` targets from each position on, padded past the user's last one.
 
-        With `new`, an item that the user has had before is padding too.
+        A position that holds no target has none. With `new`, a seen item is padding too.
         """
-        wanted = positions[..., None] + steps(count, positions)
-        ends = rows(self.offsets[1:], users[:, None, None])
-        items = self._new_items if new else self.items
-        return rows(items, wanted.where(wanted < ends, self.nowhere))
+        wanted = self.target_at(self.targets_before(positions)[..., None] + steps(count, positions))
+        real = wanted < rows(self.offsets[1:], users[:, None, None])
+        if not self.all_targets:
+            real &= wanted[..., :1] == positions[..., None]
+        return rows(self._new_targets if new else self.items, wanted.where(real, self.nowhere))
 
     @cached_property
     def negatives(self) -> Negatives:
@@ -103,27 +172,45 @@ class History:
     def lengths(self) -> Tensor:
         return self._ends - self._begins
 
+    def latest(self, count: int, pad_left: bool = False) -> Sequences:
+        """Every column of the latest events."""
+        return self._events.sequences(self.users, self._positions(count, pad_left))
+
     def last(self, count: int) -> Tensor:
         """The latest items, oldest first, padded on the left: rows x count."""
-        positions = self._ends[:, None] - count + steps(count, self._ends)
-        return rows(self._events.items, self._inside(positions))
+        return rows(self._events.items, self._positions(count, pad_left=True))
+
+    def seen(self, count: int) -> Tensor:
+        """Like `last`, with padding for an event that is no target."""
+        return rows(self._events.targets, self._positions(count, pad_left=True))
 
     def tail(self, count: int) -> tuple[Tensor, Tensor]:
         """The latest items and the seconds before each, oldest first, padded on the right."""
-        firsts = self._begins.maximum(self._ends - count)
-        positions = self._inside(firsts[:, None] + steps(count, firsts))
-        items, gaps = rows(self._events.items, positions), rows(self._events.gaps, positions)
-        return items, gaps.where(positions > firsts[:, None], NO_GAP)
+        latest = self.latest(count)
+        return latest.items, latest.gaps
 
     def pairs(self) -> tuple[Tensor, Tensor]:
         """(row, item) for every readable event, without padding."""
-        lengths = self.lengths
-        owners = torch.repeat_interleave(lengths)
-        shifts = self._ends - lengths.cumsum(0)
-        return owners, self._events.items[steps(len(owners), owners) + shifts[owners]]
+        owners, positions = _spans(self._begins, self._ends)
+        return owners, self._events.items[positions]
 
     def take(self, rows: Tensor) -> "History":
         return History(self.users[rows], self._events, self._begins[rows], self._ends[rows])
 
-    def _inside(self, positions: Tensor) -> Tensor:
+    def _positions(self, count: int, pad_left: bool) -> Tensor:
+        firsts = self._ends - count if pad_left else self._begins.maximum(self._ends - count)
+        positions = firsts[:, None] + steps(count, firsts)
         return self._events.between(positions, self._begins[:, None], self._ends[:, None])
+
+
+def _spans(begins: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+    """(row, number) for every number from a row's begin up to its end."""
+    lengths = ends - begins
+    owners = torch.repeat_interleave(lengths)
+    return owners, steps(len(owners), owners) + (ends - lengths.cumsum(0))[owners]
+
+
+def _padded(column: Array, padding: float) -> Tensor:
+    """With one more row. Whole numbers become int64, so that they can index a table."""
+    values = torch.tensor(column, dtype=torch.int64 if column.dtype.kind in "iu" else None)
+    return torch.cat([values, values.new_full((1, *values.shape[1:]), padding)])

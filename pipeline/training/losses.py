@@ -43,9 +43,10 @@ def sampled_softmax(guess: Prediction, events: Events, settings: TrainingSetting
     """Each target against negatives that the batch shares, less their log expected counts."""
     count, items = _negative_count(settings), events.task.items
     # Half by popularity, where the softmax has its mass; half uniform, so every item is met.
-    popular = events.items[torch.randint(events.nowhere, (count // 2,), device=events.device)]
+    ordinals = torch.randint(events.target_count, (count // 2,), device=events.device)
+    popular = events.items[events.target_at(ordinals)]
     drawn = torch.cat([popular, torch.randint(items, (count - count // 2,), device=events.device)])
-    frequencies = events.item_counts[drawn] / events.nowhere
+    frequencies = events.item_counts[drawn] / events.target_count
     shift = -(frequencies * len(popular) + (count - len(popular)) / items).log()
     if guess.bias is not None:
         shift = shift + rows(guess.bias, drawn)

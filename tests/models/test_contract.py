@@ -12,7 +12,7 @@ from pipeline.definition import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import build
 from pipeline.training.ranker import rank
-from tests.splits import CPU, DEVICE, fit, leave_one_out, noise, planted
+from tests.splits import CPU, DEVICE, fit, leave_one_out, noise, planted, with_columns
 
 pytestmark = pytest.mark.parametrize("name", plugins.files("model"))
 
@@ -87,20 +87,55 @@ def test_the_seed_decides_the_weights(name):
         assert not all(map(torch.equal, first.parameters(), other.parameters()))
 
 
-def test_it_reads_neither_its_targets_nor_further_back_than_allowed(name):
-    sequences = planted(users=40)
-    split = leave_one_out(sequences, ITEMS, hide_seen=False, max_history=3)
-    model = trained(name, split, epochs=1)
-    hidden = np.concatenate(
-        [[*[True] * (len(one) - 4), False, False, False, True] for one in sequences]
-    )
-    log = replace(
-        split.log,
-        items=np.where(hidden, 0, split.log.items),
-        gaps=np.where(hidden | np.roll(hidden, 1), 12345, split.log.gaps),
-    )
+def scrambled(log, hidden):
+    """The log with every column of the hidden events changed."""
+    other = replace(with_columns(log, seed=1), items=(log.items + 7) % ITEMS, gaps=log.gaps + 12345)
+    columns = {name: column.copy() for name, column in log.columns.items()}
+    for name, column in columns.items():
+        column[hidden] = other.columns[name][hidden]
+    return replace(log, **columns)
+
+
+def places_from_the_end(log):
+    return np.concatenate([np.arange(count)[::-1] for count in np.diff(log.offsets)])
+
+
+@pytest.mark.parametrize("max_history", [None, 3])
+def test_it_reads_no_column_from_its_targets_on_nor_further_back_than_allowed(name, max_history):
+    task = {"hide_seen": not max_history, "max_history": max_history}
+    split = leave_one_out(planted(users=40), ITEMS, **task)
+    # Asked one event earlier, so that there is an event after the target too.
+    queries = split.queries | {"test": split.queries["validation"]}
+    split = replace(split, log=with_columns(split.log), queries=queries)
+    model, back = trained(name, split, epochs=1), places_from_the_end(split.log)
+    log = scrambled(split.log, (back < 2) | (back >= 2 + (max_history or 99)))
+    log.gaps[back == 1 + (max_history or 99)] = 12345  # It tells of the event before.
     before, after = (answers(model, one, by_score=True) for one in (split, replace(split, log=log)))
     np.testing.assert_array_equal(before.scores, after.scores)
+    np.testing.assert_array_equal(before.lists, after.lists)
+
+
+def test_the_test_events_change_no_weight(name):
+    split = leave_one_out(planted(users=40), ITEMS, refit=True)
+    split = replace(split, log=with_columns(split.log))
+    test = replace(split.queries["test"], targets=np.zeros(40, np.int32))
+    log = scrambled(split.log, places_from_the_end(split.log) == 0)
+    other = replace(split, log=log, queries=split.queries | {"test": test})
+    kind, settings = small(name, 2)
+    torch.testing.assert_close(
+        *(fit(kind, one, **settings).weights for one in (split, other)), rtol=0, atol=0
+    )
+
+
+def test_it_learns_to_predict_targets_and_not_the_other_events(name):
+    """Everyone views items below 10 over and over, and buys a few of those from 50 on."""
+    rng = np.random.default_rng(0)
+    sequences = rng.integers(10, size=(240, 16))
+    for own in sequences:
+        own[rng.permutation(16)[:4]] = rng.permutation(10)[:4] + 50
+    split = leave_one_out(list(sequences), ITEMS, hide_seen=False)
+    split = replace(split, log=replace(split.log, is_target=split.log.items >= 50))
+    assert (answers(trained(name, split, epochs=10), split).lists[:, :3] >= 50).mean() > 0.9
 
 
 def test_it_copes_with_a_tiny_catalogue_and_a_new_user(name):

@@ -1,5 +1,7 @@
 """Models against their formulas, written out plainly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,11 +9,12 @@ import torch
 from pipeline.data.split import Task
 from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
+from pipeline.models import SequenceModel
 from pipeline.models.cosrec import Stage
 from pipeline.training.device import require_memory
 from pipeline.training.events import Events
 from pipeline.training.ranker import rank
-from tests.splits import CPU, events_of, leave_one_out, noise
+from tests.splits import CPU, events_of, leave_one_out, log_of, models, noise, with_columns
 
 SEQUENCES = [[0, 1, 2], [0, 1, 3], [1, 2], [0, 2, 4, 3]]
 
@@ -46,14 +49,38 @@ def test_item_knn_adds_up_fading_cosines():
     np.testing.assert_allclose(scores, 0.5 * cosines[0] + cosines[1], atol=1e-6)
 
 
-def test_ease_equals_a_ridge_regression_for_each_item():
-    events, owned, weights = events_of(SEQUENCES, 5), ownership(), np.zeros((5, 5))
+@pytest.mark.parametrize("all_targets", [True, False])
+def test_ease_equals_a_ridge_regression_for_each_item(all_targets):
+    events = events_of(SEQUENCES, 5, is_target=None if all_targets else IS_TARGET)
+    owned, weights = ownership(), np.zeros((5, 5))
+    wanted = owned if all_targets else targeted()
     for item in range(5):
         others = np.delete(owned, item, 1)
-        solved = np.linalg.solve(others.T @ others + 2 * np.eye(4), others.T @ owned[:, item])
+        solved = np.linalg.solve(others.T @ others + 2 * np.eye(4), others.T @ wanted[:, item])
         weights[:, item] = np.insert(solved, item, 0)
     scores = scores_after(made("ease", events, l2=2, fade=1), events, 3, 2)
     np.testing.assert_allclose(scores, weights[0] + weights[2], atol=1e-6)
+
+
+IS_TARGET = [[0, 1, 1], [1, 0, 1], [0, 1], [1, 1, 0, 1]]
+
+
+def targeted():
+    kept = [np.compress(*pair) for pair in zip(IS_TARGET, SEQUENCES, strict=True)]
+    return np.array([[item in one for item in range(5)] for one in kept], float)
+
+
+def test_markov_counts_only_targets_as_followers():
+    events = events_of(SEQUENCES, 5, is_target=IS_TARGET)
+    scores = scores_after(made("markov", events, window=1, reach=1), events, 0, 1)
+    np.testing.assert_allclose(scores, [0, 1 / 2, 1 / 2, 0, 0], atol=1e-6)
+
+
+def test_item_knn_compares_all_events_with_targets():
+    events = events_of(SEQUENCES, 5, is_target=IS_TARGET)
+    norms = np.sqrt(np.outer(ownership().sum(0), targeted().sum(0).clip(1)))
+    scores = scores_after(made("item-knn", events, shrinkage=0), events, 0, 1)
+    np.testing.assert_allclose(scores, (ownership().T @ targeted() / norms)[0], atol=1e-6)
 
 
 def test_fossil_follows_its_formula():
@@ -66,13 +93,17 @@ def test_fossil_follows_its_formula():
     np.testing.assert_allclose(scores_after(model, events, 3, 3), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["fossil", "gru4rec", "sasrec", "hstu", "horizon"])
-def test_a_sequence_model_cannot_see_later_events_or_their_times(name):
-    model = made(name, events_of(noise(users=2), 60))
-    users, items, gaps = torch.tensor([0]), torch.randint(60, (1, 8)), torch.rand(1, 8) * 1e4
-    later = torch.arange(8) >= 5
-    states = model.states(users, items, gaps)
-    changed = model.states(users, items.where(~later, 59 - items), gaps.where(~later, 0))
+@pytest.mark.parametrize("name", models(SequenceModel))
+def test_a_sequence_model_cannot_see_any_column_of_later_events(name):
+    def batch(seed):
+        log = with_columns(log_of(noise(users=1, seed=seed)), seed)
+        events = Events(replace(log, gaps=log.gaps * 9**seed), Task(1, 60), CPU)
+        return events.sequences(torch.tensor([0]), torch.arange(8)[None])
+
+    model, one, other = made(name, events_of(noise(users=2), 60)), batch(0), batch(1)
+    for column, values in one.columns.items():
+        other.columns[column][:, :5] = values[:, :5]
+    states, changed = model.states(one), model.states(other)
     torch.testing.assert_close(states[:, :5], changed[:, :5])
     assert not torch.allclose(states[:, 5:], changed[:, 5:])
 

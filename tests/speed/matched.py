@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from pipeline.data.split import Log, offsets_of, ragged_range
 from pipeline.training.batches import padded_width
 
 # In full, as our defaults differ.
@@ -87,7 +86,6 @@ def sasrec_work(log):
     Returns those events, and the batch size that takes about as many steps over them.
     """
     lengths = np.diff(log.offsets).clip(max=SASREC["max_length"] + 1)
-    kept = ragged_range(log.offsets[1:] - lengths, lengths)
-    latest = Log(log.items[kept], log.gaps[kept], offsets_of(lengths))
+    latest = log.between(np.diff(log.offsets) - lengths, np.diff(log.offsets))
     widths = padded_width(torch.tensor(lengths - 1)).clamp(max=SASREC["max_length"])
     return latest, math.ceil(widths.sum().item() / math.ceil(len(lengths) / SASREC_ROWS))

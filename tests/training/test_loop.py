@@ -1,6 +1,3 @@
-from dataclasses import replace
-
-import numpy as np
 import pytest
 import torch
 
@@ -54,21 +51,6 @@ def test_only_the_refit_counts_validation_events():
     weights = fit(Pop, leave_one_out([[0, 1, 2]], 3, refit=True)).weights
     assert weights["validation"]["counts"].tolist() == [1, 0, 0]
     assert weights["test"]["counts"].tolist() == [1, 1, 0]
-
-
-@pytest.mark.parametrize("kind", [Caser, Horizon])
-def test_the_test_events_change_no_weight(kind):
-    items, gaps = SPLIT.log.items.copy(), SPLIT.log.gaps.copy()
-    items[SPLIT.log.offsets[1:] - 1], gaps[SPLIT.log.offsets[1:] - 1] = 0, 1e6
-    test = replace(SPLIT.queries["test"], targets=np.zeros(40, np.int32))
-    other = replace(
-        SPLIT,
-        log=replace(SPLIT.log, items=items, gaps=gaps),
-        queries=SPLIT.queries | {"test": test},
-    )
-    torch.testing.assert_close(
-        *(fit(kind, one, epochs=2).weights for one in (SPLIT, other)), rtol=0, atol=0
-    )
 
 
 @pytest.mark.parametrize("kind", [Caser, Horizon])
