@@ -10,7 +10,7 @@ from pipeline.definition import plugins
 from pipeline.definition.metric_loading import load_metric
 from pipeline.evaluation.selection import selection
 from pipeline.training.events import Events
-from pipeline.training.loop import Fit, Observer
+from pipeline.training.loop import Fitter, Observer
 from pipeline.training.model import TrainedModel
 
 CPU = torch.device("cpu")
@@ -83,7 +83,10 @@ def noise(users=400, items=60, seed=0):
     return [rng.permutation(items)[:10] for _ in range(users)]
 
 
-def fit(kind, split, seed=0, device=CPU, observer=None, judge=None, **settings):
+def fitter(kind, split, seed=0, device=CPU, observer=None, judge=None, **settings):
     judge = judge or selection(load_metric(split.select_by), split)
-    config = kind.Settings(**settings)
-    return Fit(kind, config, split, judge, seed, device, observer or Observer()).run()
+    return Fitter(kind, kind.Settings(**settings), judge, seed, device, observer or Observer())
+
+
+def fit(kind, split, *options, **settings):
+    return fitter(kind, split, *options, **settings).fit_split(split)

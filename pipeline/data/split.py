@@ -116,10 +116,12 @@ class Split:
     refit: bool
     select_by: str
 
+    def fitted_lengths(self, part: Part) -> Array:
+        return self.refit_lengths if part == "test" and self.refit else self.train_lengths
+
     def fitted(self, part: Part) -> Log:
         """The events that the model answering `part` is fitted on."""
-        refitted = part == "test" and self.refit
-        return self.log.head(self.refit_lengths if refitted else self.train_lengths)
+        return self.log.head(self.fitted_lengths(part))
 
     def item_counts(self, part: Part) -> Array:
         return self.fitted(part).item_counts(self.task.items)

@@ -40,8 +40,8 @@ def train(
                 last = so_far.curve[-1]
                 show(last.epoch, epochs, _note(last, epochs, metric_name(fitting.select_by)))
 
-            with fitting.fit(config, seed, draft, on_epoch) as fit:
-                fitted = fit.run()
+            with fitting.fitter(config, seed, draft, on_epoch) as fitter:
+                fitted = fitter.fit_split(fitting.files.split)
         for part, weights in fitted.weights.items():
             save_file(weights, draft.folder / f"{part}.safetensors")
         draft.info |= fitted.progress.model_dump() | {"epochs": fitted.progress.best_epoch}

@@ -13,6 +13,7 @@ from pipeline.steps.fitting.search import Search, Trial, corners
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop
+from pipeline.training.fit import Fit
 from pipeline.training.model import DivergedError
 
 
@@ -38,6 +39,7 @@ def tune(
 
     def run(search: Search, attempt: Trial, draft: Draft) -> None:
         _, config = load_model(name, attempt.settings | settings, folder)
+        data = fitting.files.split
         with progress.bar() as show:
 
             def prune_if_poor(so_far: loop.Progress, epochs: int) -> None:
@@ -46,13 +48,13 @@ def tune(
                 if search.should_prune(attempt.curve):
                     raise PrunedError
 
-            with fitting.fit(config, tuning.seed, draft, prune_if_poor) as fit:
-                fitted = fit.run(refit=False)
+            with fitting.fitter(config, tuning.seed, draft, prune_if_poor) as fitter:
+                fitted = fitter.fit_split(data, refit=False)
         _record(attempt, fitted.progress)  # A resumed trial may have had no epoch left.
         if not attempt.curve:  # Fitted in closed form.
             weights = fitted.weights["validation"]
-            model = loop.build(kind, config, fit.split.task, weights, fit.device)
-            attempt.curve = [fit.validator()(model)]
+            model = loop.build(kind, config, data.task, weights, fitter.device)
+            attempt.curve = [fitter.validator(Fit.of(data, "validation"))(model)]
 
     def build(draft: Draft) -> None:
         fitting.files.require_queries()

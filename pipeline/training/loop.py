@@ -1,9 +1,9 @@
-"""Fits any model to a split: early stopping on validation, then the refit, with checkpoints."""
+"""Fits any model to a range of events, with early stopping and checkpoints."""
 
 import gc
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,14 +14,17 @@ from pipeline.data.ranking import Ranking
 from pipeline.data.split import Part, Queries, Split, Task
 from pipeline.training.device import require_memory
 from pipeline.training.events import Events
+from pipeline.training.fit import Fit
 from pipeline.training.model import Model, TrainedModel, create
 from pipeline.training.ranker import rank
 from pipeline.training.tensors import Tensors, prefixed, snapshot, under
 from pipeline.training.trainer import Trainer
 
+Phase = Literal["select", "refit"]  # With queries that choose the epoch, and without.
+
 
 class EpochReport(BaseModel):
-    phase: Literal["select", "refit"]
+    phase: Phase
     epoch: int
     loss: float
     seconds: float
@@ -34,7 +37,7 @@ class Progress(BaseModel):
     curve: list[EpochReport] = []
     seconds: float = 0.0
 
-    def epochs(self, phase: str) -> int:
+    def epochs(self, phase: Phase) -> int:
         return sum(report.phase == phase for report in self.curve)
 
     @property
@@ -77,99 +80,91 @@ def build(
     return model.to(device).eval()
 
 
-@dataclass
-class Fit:
+@dataclass(frozen=True)
+class Fitter:
     kind: type[Model]
     settings: Any
-    split: Split
     selection: Selection
     seed: int
     device: torch.device
     observer: Observer = field(default_factory=Observer)
 
-    def run(self, refit: bool = True) -> Fitted:
-        require_memory(self.kind, self.settings, self.split.task, self.device)
-        self._progress, self._saved = self.observer.checkpoint() or (Progress(), {})
-        self._started = time.perf_counter() - self._progress.seconds
-        self._best = under("best", self._saved)
+    def fit_split(self, split: Split, refit: bool = True) -> Fitted:
+        """Chooses the epoch on validation, then refits for as long if the protocol asks."""
+        progress, saved = self.observer.checkpoint() or (Progress(), {})
+        if not progress.epochs("refit"):
+            saved = prefixed("best", self.fit(Fit.of(split, "validation"), progress, saved))
+        weights: dict[Part, Tensors] = {"validation": under("best", saved)}
+        if refit and split.refit:
+            if progress.curve:
+                gc.collect()  # An own model that refers to itself would still be held.
+            again = replace(Fit.of(split, "test"), epochs=progress.best_epoch)
+            weights["test"] = self.fit(again, progress, saved)
+        return Fitted(weights, progress)
+
+    def fit(
+        self, fit: Fit, progress: Progress | None = None, saved: Tensors | None = None
+    ) -> Tensors:
+        """Returns the weights. Resuming a checkpoint adds to `progress` and empties `saved`."""
+        require_memory(self.kind, self.settings, fit.task, self.device)
+        progress = progress or Progress()
+        started = time.perf_counter() - progress.seconds
         # The caller's random state is not ours to move.
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            weights: dict[Part, Tensors] = {"validation": self._select()}
-            if refit and self.split.refit:
-                if self._progress.curve:
-                    gc.collect()  # An own model that refers to itself would still be held.
-                weights["test"] = self._refit()
-        self._progress.seconds = time.perf_counter() - self._started
-        return Fitted(weights, self._progress)
+            torch.manual_seed(self.seed)
+            model = create(self.kind, self.settings, fit.task).to(self.device)
+            events = Events(fit.events(), model.task, self.device)
+            with torch.no_grad():
+                model.fit(events)
+            if isinstance(model, TrainedModel):
+                trainer = Trainer(model, events, self.seed, fit.start)
+                weights = self._train(trainer, fit, progress, saved or {}, started)
+            else:
+                weights = snapshot(model.state_dict())
+        progress.seconds = time.perf_counter() - started
+        return weights
 
-    def _start(self, part: Part) -> tuple[Model, Events]:
-        torch.manual_seed(self.seed)
-        model = create(self.kind, self.settings, self.split.task).to(self.device)
-        events = Events(self.split.fitted(part), model.task, self.device)
-        with torch.no_grad():
-            model.fit(events)
-        return model, events
-
-    def _select(self) -> Tensors:
-        if self._progress.epochs("refit"):
-            return self._best
-        model, events = self._start("validation")
-        if not isinstance(model, TrainedModel):
-            return snapshot(model.state_dict())
-        settings, progress = model.settings, self._progress
-        validate = self.validator(settings.validation_queries)
-        trainer = self._trainer(model, events, "select")
-        for epoch in range(progress.epochs("select") + 1, settings.epochs + 1):
-            if epoch - progress.best_epoch > settings.patience:
-                break
-            report = self._train(trainer, "select", epoch)
-            report.validation = validate(trainer.result)
-            if progress.best_epoch == epoch:
-                self._best = snapshot(trainer.result.state_dict())
-            self._announce(trainer, settings.epochs)
-        return self._best
-
-    def _refit(self) -> Tensors:
-        model, events = self._start("test")
-        if not isinstance(model, TrainedModel):
-            return snapshot(model.state_dict())
-        trainer = self._trainer(model, events, "refit")
-        for epoch in range(self._progress.epochs("refit") + 1, self._progress.best_epoch + 1):
-            self._train(trainer, "refit", epoch)
-            self._announce(trainer, self._progress.best_epoch)
-        return snapshot(trainer.result.state_dict())
-
-    def validator(self, most: int | None = None) -> Callable[[Model], float]:
-        split, queries = self.split, self.split.queries["validation"]
+    def validator(self, fit: Fit, most: int | None = None) -> Callable[[Model], float]:
+        """Gives a model's figure on the fit's queries, or on a fixed sample of `most`."""
+        queries = fit.queries
+        assert queries is not None
         if most and len(queries) > most:
             queries = queries.take(
                 np.sort(np.random.default_rng(0).permutation(len(queries))[:most])
             )
-        events = Events(split.log.head(split.refit_lengths), split.task, self.device)
-        return lambda model: self.selection.measure(
-            rank(model, events, queries, self.selection.depth, by_score=True), queries
+        events, selection = Events(fit.histories(queries), fit.task, self.device), self.selection
+        return lambda model: selection.measure(
+            rank(model, events, queries, selection.depth, by_score=True), queries
         )
-
-    def _trainer(self, model: TrainedModel, events: Events, phase: str) -> Trainer:
-        trainer = Trainer(model, events, self.seed)
-        if self._progress.epochs(phase):
-            trainer.restore(self._saved)
-            self._saved = {}
-        return trainer
 
     def _train(
-        self, trainer: Trainer, phase: Literal["select", "refit"], epoch: int
-    ) -> EpochReport:
-        started = time.perf_counter()
-        loss = trainer.train_epoch(epoch)
-        seconds = time.perf_counter() - started
-        self._progress.curve.append(
-            EpochReport(phase=phase, epoch=epoch, loss=loss, seconds=seconds)
-        )
-        return self._progress.curve[-1]
+        self, trainer: Trainer, fit: Fit, progress: Progress, saved: Tensors, started: float
+    ) -> Tensors:
+        settings = trainer.model.settings
+        epochs = settings.epochs if fit.epochs is None else fit.epochs
+        validate = None if fit.queries is None else self.validator(fit, settings.validation_queries)
+        phase: Phase = "select" if validate else "refit"
+        # A refit only hands on the best weights of the fit before it.
+        best = under("best", saved)
+        if progress.epochs(phase):
+            trainer.restore(saved)
+        saved.clear()
 
-    def _announce(self, trainer: Trainer, epochs: int) -> None:
-        self._progress.seconds = time.perf_counter() - self._started
-        self.observer.epoch_done(
-            self._progress, epochs, lambda: snapshot(trainer.state()) | prefixed("best", self._best)
-        )
+        def tensors() -> Tensors:
+            return snapshot(trainer.state()) | prefixed("best", best)
+
+        for epoch in range(progress.epochs(phase) + 1, epochs + 1):
+            if validate and epoch - progress.best_epoch > settings.patience:
+                break
+            began = time.perf_counter()
+            loss = trainer.train_epoch(epoch)
+            seconds = time.perf_counter() - began
+            figure = validate(trainer.result) if validate else None
+            progress.curve.append(
+                EpochReport(phase=phase, epoch=epoch, loss=loss, seconds=seconds, validation=figure)
+            )
+            if validate and progress.best_epoch == epoch:
+                best = snapshot(trainer.result.state_dict())
+            progress.seconds = time.perf_counter() - started
+            self.observer.epoch_done(progress, epochs, tensors)
+        return best if validate else snapshot(trainer.result.state_dict())

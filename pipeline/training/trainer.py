@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from pipeline.errors import NotEnoughDataError
+from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
@@ -24,9 +24,13 @@ _WARM_UP_SHARE = 0.03
 
 
 class Trainer:
-    def __init__(self, model: TrainedModel, events: Events, seed: int) -> None:
+    def __init__(
+        self, model: TrainedModel, events: Events, seed: int, start: Tensors | None = None
+    ) -> None:
         settings, device = model.settings, events.device
         reuse_freed_memory()
+        if start is not None:
+            _load_parameters(model, start)
         self.model, self.events, self.seed = model, events, seed
         # The model to evaluate and keep: the running average, if there is one.
         self.result = copy.deepcopy(model) if settings.average_epochs else model
@@ -89,6 +93,18 @@ class Trainer:
         self.model.load_state_dict(under("model", tensors))
         self.result.load_state_dict(under("result", tensors))
         self._optimizer.restore(under("optimizer", tensors))
+
+
+@torch.no_grad()
+def _load_parameters(model: TrainedModel, weights: Tensors) -> None:
+    """Not the buffers: those hold what `fit` has just found in the model's own events."""
+    for name, weight in model.named_parameters():
+        if name not in weights or weights[name].shape != weight.shape:
+            raise SeqbenchError(
+                f"the starting weights have no '{name}' of shape {tuple(weight.shape)}, "
+                f"which {type(model).__name__} needs"
+            )
+        weight.copy_(weights[name])
 
 
 def _step(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -5,9 +7,10 @@ from pipeline.errors import SeqbenchError
 from pipeline.models.caser import Caser
 from pipeline.models.horizon import Horizon
 from pipeline.models.pop import Pop
-from pipeline.training.loop import Observer, Selection
+from pipeline.training.fit import Fit
+from pipeline.training.loop import Observer, Progress, Selection
 from pipeline.training.tensors import under
-from tests.splits import fit, leave_one_out, planted
+from tests.splits import fit, fitter, leave_one_out, planted
 
 SPLIT = leave_one_out(planted(users=40), 60, refit=True)
 
@@ -76,3 +79,59 @@ def test_a_fit_leaves_the_callers_random_state_alone():
 def test_a_diverging_model_fails_with_the_remedy():
     with pytest.raises(SeqbenchError, match=r"NaN.*learning_rate"):
         fit(Caser, SPLIT, learning_rate=1e30, epochs=3)
+
+
+WHOLE = Fit.of(SPLIT, "test")
+
+
+@pytest.mark.parametrize("kind", [Pop, Horizon])
+def test_a_fit_learns_from_its_range_and_from_nothing_around_it(kind):
+    middle = replace(WHOLE, begins=WHOLE.ends // 3, ends=WHOLE.ends - 2, epochs=1)
+    alone = replace(
+        middle, log=middle.events(), begins=middle.begins * 0, ends=middle.ends - middle.begins
+    )
+    ranged, cut_out, whole = map(fitter(kind, SPLIT).fit, (middle, alone, replace(WHOLE, epochs=1)))
+    torch.testing.assert_close(ranged, cut_out, rtol=0, atol=0)
+    assert not all(map(torch.equal, ranged.values(), whole.values()))
+
+
+def test_the_queries_of_a_late_range_are_given_their_whole_history():
+    choosing, met = Fit.of(SPLIT, "validation"), []
+
+    class Noting(Caser):
+        def score(self, history):
+            met.extend(history.lengths.tolist())
+            return super().score(history)
+
+    fitter(Noting, SPLIT).fit(replace(choosing, begins=choosing.ends - 3, epochs=1))
+    assert met == choosing.queries.lengths.tolist()
+
+
+def test_a_fit_goes_on_from_its_starting_weights_and_leaves_them_alone():
+    caser, cold, warm = fitter(Caser, SPLIT), Progress(), Progress()
+    start = caser.fit(replace(WHOLE, epochs=5), cold)
+    kept = caser.fit(replace(WHOLE, start=start, epochs=0))
+    later = caser.fit(replace(WHOLE, start=start, epochs=1), warm)
+    torch.testing.assert_close(start, kept, rtol=0, atol=0)
+    assert warm.curve[0].loss < cold.curve[2].loss
+    assert not torch.equal(later["items.weight"], start["items.weight"])
+
+
+def test_a_warm_start_counts_its_own_events():
+    class Counting(Caser):
+        def __init__(self, settings, task):
+            super().__init__(settings, task)
+            self.counted = torch.nn.Buffer(torch.zeros(()))
+
+        def fit(self, events):
+            self.counted += events.nowhere
+
+    counting = fitter(Counting, SPLIT, epochs=1)
+    start = counting.fit(replace(WHOLE, ends=WHOLE.ends - 2))
+    assert counting.fit(replace(WHOLE, start=start))["counted"] == WHOLE.ends.sum()
+
+
+def test_starting_weights_of_another_shape_are_refused_by_name():
+    start = fitter(Caser, SPLIT, dim=4).fit(replace(WHOLE, epochs=0))
+    with pytest.raises(SeqbenchError, match=r"no 'items.weight' of shape \(61, 8\)"):
+        fitter(Caser, SPLIT, dim=8).fit(replace(WHOLE, start=start))

@@ -15,7 +15,7 @@ from pipeline.steps.fitting.recipes import split_digest
 from pipeline.steps.job import Job
 from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output
-from pipeline.training.loop import Fit
+from pipeline.training.loop import Fitter
 from pipeline.training.model import Model, TrainedModel
 from pipeline.training.trainer import Trainer
 
@@ -30,13 +30,15 @@ class Fitting:
         self._judges_by_attributes = self._metric.needs_attributes or plugins.is_own(self.select_by)
 
     @contextmanager
-    def fit(self, config: Config, seed: int, draft: Draft, on_epoch: OnEpoch) -> Iterator[Fit]:
+    def fitter(
+        self, config: Config, seed: int, draft: Draft, on_epoch: OnEpoch
+    ) -> Iterator[Fitter]:
         """What is done inside counts towards the costs in the draft's info."""
         store, settings, split = self._job.store, self._job.settings, self.files.split
         checkpoints = Checkpoints(store, draft.ref, settings.checkpoint_seconds, on_epoch)
         judge = selection(self._metric, split)
         with measured_device(settings, draft.info) as device:
-            yield Fit(self._kind, config, split, judge, seed, device, checkpoints)
+            yield Fitter(self._kind, config, judge, seed, device, checkpoints)
 
     def cached(
         self,

@@ -1,0 +1,40 @@
+"""What a model is fitted on. Choosing the epoch, the refit and a warm start are all a `Fit`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.data.split import Array, Log, Part, Queries, Split, Task
+from pipeline.training.tensors import Tensors
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Learns from user u's events from begins[u] up to ends[u].
+
+    The optional fields matter only to a model that is trained in epochs.
+    """
+
+    log: Log
+    task: Task
+    begins: Array
+    ends: Array
+    start: Tensors | None = None  # Weights to go on from, of a model of the same shape.
+    queries: Queries | None = None  # The epoch that answers them best is kept; else the last.
+    epochs: int | None = None  # In place of the setting, which still shapes the schedule.
+
+    @classmethod
+    def of(cls, split: Split, part: Part) -> "Fit":
+        """For the model that answers this part."""
+        ends = split.fitted_lengths(part)
+        queries = split.queries[part] if part == "validation" else None
+        return cls(split.log, split.task, np.zeros_like(ends), ends, queries=queries)
+
+    def events(self) -> Log:
+        return self.log.between(self.begins, self.ends)
+
+    def histories(self, queries: Queries) -> Log:
+        """All that these queries are given, also from before `begins`, and nothing later."""
+        lengths = np.zeros(len(self.log.offsets) - 1, np.int64)
+        np.maximum.at(lengths, queries.users, queries.lengths)
+        return self.log.head(lengths)
