@@ -108,6 +108,11 @@ def answers(
                 found = packed.answer(str(scratch), device.type, asked, length)
             except packed.SeqbenchError as error:
                 raise SeqbenchError(str(error)) from None
+            except FileNotFoundError as error:
+                cause = str(error).replace(f"{scratch}/", "")
+                raise SeqbenchError(
+                    f"a packed model lacks a file; name it in the class's data_files: {cause}"
+                ) from None
     lists = found["lists"]
     lists[lists >= files.split.task.items] = NO_ITEM  # Metrics know nothing of those.
     return Ranking(lists, found["ranks"], found["scores"])

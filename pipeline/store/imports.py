@@ -87,7 +87,7 @@ class Sources:
 
     def is_code(self, name: str) -> bool:
         if (top := top_of(name)) not in self._is_code:
-            self._is_code[top] = any(not root.name.endswith("-packages") for root in _roots(top))
+            self._is_code[top] = not all(map(_holds_libraries, _roots(top)))
         return self._is_code[top]
 
     def find(self, name: str) -> Source | None:
@@ -204,6 +204,12 @@ def _roots(top: str) -> list[Path]:
         return []
     places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [Path(place).parent for place in places if place]
+
+
+@cache
+def _holds_libraries(root: Path) -> bool:
+    """Also true of a folder that `pip install --target` has filled."""
+    return root.name.endswith("-packages") or any(root.glob("*.dist-info"))
 
 
 @cache

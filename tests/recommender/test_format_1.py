@@ -1,5 +1,5 @@
 import json
-import sys
+from importlib.util import find_spec
 
 import mlflow.pyfunc
 import numpy as np
@@ -26,15 +26,6 @@ class Ahead(Model):
         return -(torch.arange(self.task.items) - wanted).abs().float()
 """
 MMR = {"relevance_weight": 0.1, "max_recall_loss": None, "cutoff": 3, "candidates": 4}
-
-
-@pytest.fixture(autouse=True)
-def _old_names_do_not_outlive_the_test():
-    yield
-    for name, module in list(sys.modules.items()):
-        if name.startswith("pipeline.") and module.__name__ != name:
-            del sys.modules[name]
-            vars(pipeline).pop(name.removeprefix("pipeline."), None)
 
 
 def logged(folder, model, weights, rerank=None):
@@ -83,3 +74,4 @@ COUNTS = {"counts": np.array([1, 4, 2, 3, 5], np.float32)}
 def test_a_model_of_format_1_loads_and_answers(tmp_path, model, weights, rerank, expected):
     answers = logged(tmp_path, model, weights, rerank).predict([{"items": ["a"]}, {"items": ["z"]}])
     assert ["".join(items) for items in answers["items"]] == [expected, "ebd"]
+    assert not find_spec("pipeline.split") and not hasattr(pipeline, "split")

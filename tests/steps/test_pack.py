@@ -13,7 +13,7 @@ from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.steps.pack import answers, pack
 from tests.data.reading.samples import put
 from tests.examples import DAY, START, walks, write_benchmark
-from tests.recommender.packing import QUESTIONS, own_results, packed, saved
+from tests.recommender.packing import MINE, QUESTIONS, own_results, packed, saved
 from tests.verdicts import CASER, LAST_EVENT, MARKOV, POP, scored, with_genres
 
 pytestmark = pytest.mark.usefixtures("mlflow_client")
@@ -91,6 +91,14 @@ def test_the_packed_codes_refusals_are_ours(tmp_path):
     results = scored(with_genres(tmp_path, models=[model]))
     with pytest.raises(SeqbenchError, match="20 items are re-ranked"):
         asked(results, packed(results), 21)
+
+
+def test_a_file_that_was_not_declared_is_named(tmp_path):
+    own_results(tmp_path)
+    put(tmp_path, "mine.py", MINE.replace('data_files = ("steps.txt",)', ""))
+    results = scored(tmp_path / "shop.toml")
+    with pytest.raises(SeqbenchError, match=r"data_files.*steps\.txt"):
+        asked(results, packed(results))
 
 
 def test_the_key_follows_the_length_the_reranker_and_the_weights(tmp_path):

@@ -135,6 +135,15 @@ def test_a_library_counts_by_its_version(tmp_path, site):
     assert found[0] == found[1] != found[2]
 
 
+def test_a_library_in_a_folder_of_another_name_is_still_a_library(tmp_path, site, monkeypatch):
+    metadata = "Name: shoplab\nVersion: 1\n"
+    write(tmp_path / "lib", {"shoplab.py": "X = 1", "shoplab-1.dist-info/METADATA": metadata})
+    put(tmp_path, "mine.py", reading("import shoplab", "shoplab.X"))
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    assert covered(load(tmp_path)) == {"mine.py"}
+    assert Reach([load(tmp_path)]).libraries == {"shoplab"}
+
+
 def test_a_module_on_the_python_path_counts_by_its_source(tmp_path, site, monkeypatch):
     put(tmp_path, "lib/shoplab.py", "from pipeline.data.ranking import NO_ITEM\nX = NO_ITEM")
     put(tmp_path, "mine.py", reading("import shoplab", "shoplab.X"))
