@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from pipeline.data.split import Log, Queries, Split, Task, offsets_of
+from pipeline.data.split import Candidates, Log, Queries, Split, Task, offsets_of
 from pipeline.definition import plugins
 from pipeline.definition.metric_loading import load_metric
 from pipeline.evaluation.selection import selection
@@ -47,6 +47,12 @@ def queries_of(lengths, targets):
     counts = np.array([len(some) for some in targets])
     flat = np.concatenate(targets).astype(np.int32)
     return Queries(np.arange(len(lengths)), np.array(lengths), offsets_of(counts), flat)
+
+
+def with_candidates(queries, candidates):
+    offsets = offsets_of(np.array([len(some) for some in candidates]))
+    flat = np.concatenate(candidates).astype(np.int32)
+    return replace(queries, candidates=Candidates(offsets, flat))
 
 
 def events_of(sequences, items, device=CPU, is_target=None, **task):

@@ -17,7 +17,7 @@ class Ranking:
 
     @property
     def complete(self) -> bool:
-        """Whether the ranks are over the whole catalogue, not only within the lists."""
+        """Whether the ranks are over all that a query may list, not only within the lists."""
         return self.scores is not None
 
     @classmethod

@@ -63,6 +63,22 @@ class Log:
         return np.bincount(targets, minlength=items)
 
 
+def _take_rows(offsets: Array, values: Array, chosen: Array) -> tuple[Array, Array]:
+    counts = np.diff(offsets)[chosen]
+    return offsets_of(counts), values[ragged_range(offsets[:-1][chosen], counts)]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Query q is answered from items[offsets[q] : offsets[q + 1]]; another target is a miss."""
+
+    offsets: Array
+    items: Array
+
+    def take(self, chosen: Array) -> "Candidates":
+        return Candidates(*_take_rows(self.offsets, self.items, chosen))
+
+
 @dataclass(frozen=True)
 class Queries:
     """Query q asks what `users[q]` does after their first `lengths[q]` events."""
@@ -71,6 +87,7 @@ class Queries:
     lengths: Array
     target_offsets: Array
     targets: Array  # Distinct within a query; may lie outside the catalogue.
+    candidates: Candidates | None = None  # None means the whole catalogue.
 
     def __len__(self) -> int:
         return len(self.users)
@@ -84,9 +101,9 @@ class Queries:
         return np.repeat(np.arange(len(self)), self.target_counts)
 
     def take(self, chosen: Array) -> "Queries":
-        counts = self.target_counts[chosen]
-        targets = self.targets[ragged_range(self.target_offsets[chosen], counts)]
-        return Queries(self.users[chosen], self.lengths[chosen], offsets_of(counts), targets)
+        targets = _take_rows(self.target_offsets, self.targets, chosen)
+        candidates = self.candidates and self.candidates.take(chosen)
+        return Queries(self.users[chosen], self.lengths[chosen], *targets, candidates)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from pipeline.data.split import Queries, Split
 from pipeline.metrics import Metric, Outcome
 from pipeline.training.loop import Selection
 
+_DEPTH_WITHOUT_CUTOFF = 10  # It matters only to a model that gives nothing but lists.
+
 
 def selection(metric: Metric, split: Split) -> Selection:
     """Higher is better: a metric that should be low is negated."""
@@ -17,4 +19,4 @@ def selection(metric: Metric, split: Split) -> Selection:
             np.mean(metric(Outcome(ranking, queries, counts, split.task.attributes)))
         )
 
-    return Selection(measure, max(metric.cutoff, 1))
+    return Selection(measure, metric.cutoff or _DEPTH_WITHOUT_CUTOFF)

@@ -5,7 +5,7 @@ from pipeline.data.split import Task
 from pipeline.training.embedding import SequenceModel, WindowModel
 from pipeline.training.events import Events, History, Sequences
 from pipeline.training.layers import Table
-from pipeline.training.model import Model, TrainedModel
+from pipeline.training.model import ListModel, Model, TrainedModel
 from pipeline.training.settings import Between, TrainingSettings
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Config",
     "Events",
     "History",
+    "ListModel",
     "Model",
     "SequenceModel",
     "Sequences",

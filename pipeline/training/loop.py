@@ -134,7 +134,7 @@ class Fitter:
             )
         events, selection = Events(fit.histories(queries), fit.task, self.device), self.selection
         return lambda model: selection.measure(
-            rank(model, events, queries, selection.depth, by_score=True), queries
+            rank(model, events, queries, selection.depth, by_score=model.scores_catalogue), queries
         )
 
     def _train(

@@ -49,6 +49,10 @@ class Model(nn.Module, ABC):
     def score(self, history: History) -> Tensor:
         """Rows x catalogue, higher is better. Shared code hides seen items."""
 
+    @property
+    def scores_catalogue(self) -> bool:
+        return True
+
 
 class TrainedModel(Model):
     Settings: ClassVar[type[Config]] = TrainingSettings
@@ -63,6 +67,14 @@ class TrainedModel(Model):
 
 class ListModel(Model):
     """A model whose answer is a list built step by step, not an order of the catalogue."""
+
+    def score(self, history: History) -> Tensor:
+        """Optional: a re-ranker needs it, and it then picks the epoch in place of the lists."""
+        raise SeqbenchError(f"{type(self).__name__} gives only lists, and a re-ranker needs scores")
+
+    @property
+    def scores_catalogue(self) -> bool:
+        return type(self).score is not ListModel.score
 
     @abstractmethod
     def recommend(self, history: History, allowed: Tensor, length: int) -> Tensor:

@@ -9,6 +9,9 @@ from torch import Tensor
 from pipeline.data.ranking import NO_ITEM
 from pipeline.training.events import steps
 
+# The items that a row may not list: (rows, items), a mask of rows x catalogue, or none.
+Hidden = tuple[Tensor, Tensor] | Tensor | None
+
 _HIDDEN = -torch.inf
 _LOWEST = torch.finfo(torch.float32).min
 
@@ -16,7 +19,7 @@ _LOWEST = torch.finfo(torch.float32).min
 class Order:
     """A batch of scores, cut into runs of neighbouring items so that few passes see them all."""
 
-    def __init__(self, scores: Tensor, hidden: tuple[Tensor, Tensor] | None) -> None:
+    def __init__(self, scores: Tensor, hidden: Hidden) -> None:
         count, self._items = scores.shape
         self._run = 16 * math.ceil(math.sqrt(self._items) / 64)
         self._scores = scores.new_empty(count, math.ceil(self._items / self._run) * self._run)
@@ -24,7 +27,7 @@ class Order:
         torch.clamp(scores, min=_LOWEST, out=self._scores[:, : self._items])
         self._scores[:, self._items :] = _HIDDEN
         if hidden is not None:
-            self._scores[hidden] = _HIDDEN
+            self._scores[:, : self._items][hidden] = _HIDDEN
         self._runs = self._scores.view(count, -1, self._run)
 
     def top(self, length: int) -> Tensor:

@@ -1,16 +1,16 @@
-"""Exact ranks over the whole catalogue, in batches, by one rule for every model."""
+"""Exact ranks over the catalogue or a query's candidates, by one rule for every model."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pipeline.data.ranking import NO_ITEM, Ranking
-from pipeline.data.split import Array, Queries
+from pipeline.data.split import Array, Candidates, Queries
 from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
 from pipeline.training.kernels.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
 from pipeline.training.model import DivergedError, ListModel, Model
-from pipeline.training.order import Order
+from pipeline.training.order import Hidden, Order
 
 # Scores a batch. On a CPU the passes over them should stay in cache.
 _SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**26}
@@ -50,12 +50,14 @@ def rank(
         targets = slice(offsets[0], offsets[-1])
         try:
             history = events.history(users, ends)
-            seen = events.seen(users, ends) if events.task.hide_seen else None
+            hidden: Hidden = events.seen(users, ends) if events.task.hide_seen else None
+            if queries.candidates:
+                hidden = _outside(queries.candidates, slice(first, last), hidden, events)
             if decodes:
-                lists[first:last, :width] = _decode(model, history, seen, width)
+                lists[first:last, :width] = _decode(model, history, hidden, width)
             else:
                 values = _checked_scores(model, history)
-                order = Order(values, seen)
+                order = Order(values, hidden)
                 top = order.top(width)
                 lists[first:last, :width] = top.cpu()
                 listed = values.gather(1, top.clamp(min=0)).where(top != NO_ITEM, -torch.inf)
@@ -76,14 +78,30 @@ def _batch_size(items: int, device: torch.device) -> int:
     return max(_SCORES_AT_ONCE[device.type] // items, min(reusable, _AMPLE_BATCH), _LEAST_BATCH)
 
 
-def _decode(
-    model: Model, history: History, seen: tuple[Tensor, Tensor] | None, length: int
-) -> Tensor:
+def _outside(candidates: Candidates, batch: slice, seen: Hidden, events: Events) -> Tensor:
+    """Rows x catalogue: what is no candidate, or is seen."""
+    count, offsets = events.task.items, candidates.offsets[batch.start : batch.stop + 1]
+    items = torch.tensor(candidates.items[offsets[0] : offsets[-1]], device=events.device).long()
+    owners = torch.repeat_interleave(torch.tensor(np.diff(offsets), device=events.device))
+    known = (items >= 0) & (items < count)
+    hidden = items.new_ones((len(offsets) - 1, count), dtype=torch.bool)
+    hidden[owners[known], items[known]] = False
+    if seen is not None:
+        hidden[seen] = True
+    return hidden
+
+
+def _decode(model: Model, history: History, hidden: Hidden, length: int) -> Tensor:
     assert isinstance(model, ListModel)
     allowed = history.users.new_ones((len(history), model.task.items), dtype=torch.bool)
-    if seen is not None:
-        allowed[seen] = False
-    return model.recommend(history, allowed, length).cpu()
+    if hidden is not None:
+        allowed[hidden] = False
+    # A copy, as a decoder may strike out what it lists.
+    lists = model.recommend(history, allowed.clone(), length)
+    places = lists.long().clamp(0, model.task.items - 1)
+    if not ((lists == NO_ITEM) | ((lists == places) & allowed.gather(1, places))).all():
+        raise SeqbenchError(f"{type(model).__name__}.recommend listed an item that is not allowed")
+    return lists.cpu()
 
 
 def _checked_scores(model: Model, history: History) -> Tensor:

@@ -12,7 +12,16 @@ from pipeline.definition import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import build
 from pipeline.training.ranker import rank
-from tests.splits import CPU, DEVICE, fit, leave_one_out, noise, planted, with_columns
+from tests.splits import (
+    CPU,
+    DEVICE,
+    fit,
+    leave_one_out,
+    noise,
+    planted,
+    with_candidates,
+    with_columns,
+)
 
 pytestmark = pytest.mark.parametrize("name", plugins.files("model"))
 
@@ -77,6 +86,20 @@ def test_the_batch_size_changes_no_rank(name, batch_size):
     np.testing.assert_array_equal(
         answers(model, split, batch_size=batch_size).ranks, answers(model, split).ranks
     )
+
+
+def test_it_lists_only_a_querys_own_candidates(name):
+    model, split = on_the_pattern(name)
+    queries = split.queries["test"]
+    # Some of the next ring's items, which no user of this ring has seen.
+    among = [
+        {target, *((user + 1) % 4 * 15 + np.arange(4))}
+        for user, target in enumerate(queries.targets)
+    ]
+    asked = with_candidates(queries, [list(some) for some in among])
+    ranking = answers(model, replace(split, queries={"test": asked}))
+    assert [set(row) - {-1} for row in ranking.lists] == among
+    assert (ranking.ranks <= 5).all()
 
 
 def test_the_seed_decides_the_weights(name):

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from pipeline.definition import plugins
+from pipeline.definition.saving_check import with_saving_check
 from pipeline.models import WindowModel
 from pipeline.models.caser import Caser
 from pipeline.training.kernels.gru import Gru
@@ -50,7 +51,7 @@ def test_v6_a_view_trains_and_loads_like_a_copy(view, in_fit):
     def copy(vectors):
         return view(vectors).clone(memory_format=torch.contiguous_format)
 
-    kind = pretrained(view, in_fit)
+    kind = with_saving_check(pretrained(view, in_fit))
     weights = fit(kind, SPLIT, epochs=2).weights["test"]
     expected = fit(pretrained(copy, in_fit), SPLIT, epochs=2).weights["test"]
     loaded = build(kind, kind.Settings(), SPLIT.task, weights, CPU).state_dict()
