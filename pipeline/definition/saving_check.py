@@ -11,12 +11,12 @@ from torch import Tensor
 
 from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
-from pipeline.training.model import Model
+from pipeline.training.model import ListModel, Model, create
 
 KEYED = False
 
 _TRUSTED = ("pipeline.", "torch.", "builtins")
-_USERS_ASKED = 8
+_USERS_ASKED, _LIST_LENGTH = 8, 10
 _REMEDY = (
     "create all that it learns in __init__, at its final shape, as an nn.Parameter or an "
     "nn.Buffer, and fill that in `fit`"
@@ -40,7 +40,7 @@ def with_saving_check(kind: type[Model]) -> type[Model]:
 def _require_saved(model: Model, events: Events) -> None:
     users = events.offsets.diff().nonzero()[:_USERS_ASKED, 0]
     history = events.history(users, events.offsets[users + 1])
-    copy = type(model)(model.settings, model.task).to(events.device)
+    copy = create(type(model), model.settings, model.task).to(events.device)
     scores = _scores(model, history)
     try:
         copy.load_state_dict(model.state_dict())
@@ -60,10 +60,17 @@ def _require_saved(model: Model, events: Events) -> None:
 def _scores(model: Model, history: History) -> Tensor:
     modes = [(module, module.training) for module in model.modules()]
     torch.manual_seed(0)
-    scores = torch.as_tensor(model.eval().score(history)).float()
+    scores = torch.as_tensor(_answer(model.eval(), history)).float()
     for module, mode in modes:
         module.training = mode
     return scores
+
+
+def _answer(model: Model, history: History) -> Tensor:
+    if isinstance(model, ListModel) and not model.scores_catalogue:
+        allowed = history.users.new_ones((len(history), model.task.items), dtype=torch.bool)
+        return model.recommend(history, allowed, min(_LIST_LENGTH, model.task.items))
+    return model.score(history)
 
 
 def _agree(one: Tensor, other: Tensor) -> bool:
