@@ -16,12 +16,15 @@ import pipeline.ranking
 import torch
 from pipeline.models import Model
 from pipeline.split import Task
+from pipeline.training.gru import Gru
+from pipeline.training.layers import Table, scoring_product
 from parts.reach import REACH
 
 class Ahead(Model):
     def score(self, history):
         from pipeline import split
 
+        assert self.task.attributes is not None
         wanted = history.last(1) + REACH + pipeline.ranking.NO_ITEM - split.NO_GAP
         return -(torch.arange(self.task.items) - wanted).abs().float()
 """
