@@ -41,7 +41,7 @@ class HstuBlock(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         shape = states.shape[-1:]
         projected = silu(self.project(layer_norm(states, shape)))
-        gate, query, key, value = split_heads(projected, self.heads, 4)
+        gate, query, key, value = map(Tensor.contiguous, split_heads(projected, self.heads, 4))
         logits = query @ key.mT
         attention = silu(logits + self.distances(states.shape[1], _FUTURE).to(logits.dtype))
         attended = layer_norm(join_heads(attention @ value) / self.length, shape, eps=1e-6)

@@ -1,5 +1,11 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
+import pipeline
 from pipeline.definition import plugins
 from pipeline.training.loop import build
 from pipeline.training.model import create
@@ -82,8 +88,24 @@ def test_a_model_is_keyed_by_its_code_and_class_and_not_by_its_path(tmp_path):
         return fitted(path)[0]["train", "own"]
 
     (tmp_path / "lab").mkdir()
-    for file in ("mine.py", "lab/mine.py"):
+    for file in ("mine.py", "lab/moved.py"):
         (tmp_path / file).write_text(OWN)
     first = trained("mine.py:Mine")
     assert first.info["model"] == "mine.py:Mine"
-    assert trained("lab/mine.py:Mine").key == first.key != trained("mine.py:Other").key
+    assert trained("lab/moved.py:Mine").key == first.key != trained("mine.py:Other").key
+
+
+def test_an_edit_of_the_gradient_loop_retrains_only_the_models_that_use_it(tmp_path):
+    path = write_benchmark(tmp_path, models=['name = "pop"', 'name = "fmc"\nepochs = 1'])
+    before, copy = keys_of(path), tmp_path / "copy"
+    for name in ("pipeline", "sql", "tests/steps/fitting"):
+        source = Path(pipeline.__file__).parents[1] / name
+        shutil.copytree(source, copy / name, ignore=shutil.ignore_patterns("*.pyc"))
+    edited = copy / "pipeline/training/optimizer.py"
+    edited.write_text(edited.read_text().replace("fused=True", "fused=True, eps=1e-7"))
+    script = (
+        "import runpy, sys; fitted = runpy.run_path('tests/steps/fitting/steps.py')['fitted'];"
+        "print([output.key for output in fitted(sys.argv[1])[0].values()])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, path], cwd=copy, text=True)
+    assert {model for (_, model), key in before.items() if key not in printed} == {"fmc"}
