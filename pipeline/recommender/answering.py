@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.data.ranking import NO_ITEM, Ranking
-from pipeline.data.split import NO_GAP, Array, Log, Queries, Task, offsets_of
+from pipeline.data.split import NO_GAP, Array, Log, Queries, Task
 from pipeline.errors import SeqbenchError
 from pipeline.recommender.contents import Contents
 from pipeline.rerankers import Reranker
@@ -34,15 +34,24 @@ class _Requests(Events):
         return replace(super().history(users, ends), users=self._row_owners[users])
 
 
+class _ByPopularity(Model):
+    def __init__(self, task: Task, counts: Array) -> None:
+        super().__init__(None, task)
+        places = np.argsort(np.argsort(-counts, kind="stable"))
+        self._scores = nn.Buffer(torch.tensor(-places, dtype=torch.float32))
+
+    def score(self, history: History) -> Tensor:
+        return self._scores.expand(len(history), -1)
+
+
 class Recommender:
     def __init__(
         self, contents: Contents, kind: type[Model], reranker: type[Reranker] | None, device: str
     ) -> None:
         self.length, self.items = contents.length, pd.Index(contents.items, dtype=object)
         self._users, self._task = pd.Index(contents.users, dtype=object), contents.task
-        self._counts = contents.item_counts
-        self._popular = np.argsort(-self._counts, kind="stable")
         self._device = choose_device(device)
+        self._fallback = _ByPopularity(self._task, contents.item_counts).to(self._device)
         settings, weights = kind.Settings(**contents.settings), load_file(contents.weights)
         self._model = loop.build(kind, settings, self._task, weights, self._device)
         rerank = contents.rerank or {}
@@ -65,9 +74,14 @@ class Recommender:
         queries = replace(
             queries, lengths=ends - offsets[queries.users], targets=numbers[queries.targets]
         )
+        if own := queries.candidates:
+            queries = replace(queries, candidates=replace(own, items=numbers[own.items]))
         events, asked = _Requests(known, self._task, self._device, owners), queries.lengths > 0
         found = self._rank(events, queries.take(np.flatnonzero(asked)), length)
-        return found if asked.all() else self._with_popular(found, queries, asked)
+        if asked.all():
+            return found
+        popular = ranker.rank(self._fallback, events, queries.take(np.flatnonzero(~asked)), length)
+        return _merged(found, popular, queries, asked)
 
     def renumbered(self, lists: Array, items: Ids) -> Array:
         """The lists as places in `items`, with NO_ITEM for an item that is not among them."""
@@ -92,25 +106,20 @@ class Recommender:
             )
         return Ranking.of_lists(lists, queries)
 
-    def _with_popular(self, found: Ranking, queries: Queries, asked: Array) -> Ranking:
-        """`found` has the queries that were asked; the others get the order of popularity."""
-        top = self._popular[: found.lists.shape[1]]
-        lists = np.full((len(queries), found.lists.shape[1]), NO_ITEM, np.int32)
-        lists[:, : len(top)], lists[asked] = top, found.lists
-        if found.scores is None:
-            return Ranking.of_lists(lists, queries)
-        scores = np.full(lists.shape, -np.inf, np.float32)
-        scores[:, : len(top)], scores[asked] = self._counts[top], found.scores
-        places = np.append(np.argsort(self._popular) + 1, np.inf)
-        ranks = places[np.minimum(queries.targets, len(self._popular))]
-        ranks[asked[queries.query_of_target]] = found.ranks
-        return Ranking(lists, ranks, scores)
 
+def _merged(found: Ranking, popular: Ranking, queries: Queries, asked: Array) -> Ranking:
+    """`found` answers the queries that are `asked`, and `popular` the others."""
 
-def without_targets(lengths: Array) -> Queries:
-    """One query for each row of a log."""
-    no_targets = offsets_of(np.zeros_like(lengths)), np.zeros(0, np.int32)
-    return Queries(np.arange(len(lengths)), lengths, *no_targets)
+    def woven(chosen: Array, these: Array, others: Array) -> Array:
+        rows = np.empty((len(chosen), *these.shape[1:]), these.dtype)
+        rows[chosen], rows[~chosen] = these, others
+        return rows
+
+    lists = woven(asked, found.lists, popular.lists)
+    if found.scores is None or popular.scores is None:
+        return Ranking.of_lists(lists, queries)
+    ranks = woven(asked[queries.query_of_target], found.ranks, popular.ranks)
+    return Ranking(lists, ranks, woven(asked, found.scores, popular.scores))
 
 
 def _places(known: pd.Index, ids: Ids) -> Array:

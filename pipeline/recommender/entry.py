@@ -7,7 +7,7 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.split import Log, Queries
+from pipeline.data.split import Candidates, Log, Queries
 from pipeline.errors import SeqbenchError
 from pipeline.recommender.answering import Recommender
 from pipeline.recommender.contents import Contents
@@ -23,11 +23,13 @@ def _load_pyfunc(path: str) -> Endpoint:
 def answer(folder: str, device: str, asked: dict[str, Any], length: int) -> dict[str, Any]:
     """`asked` holds a log and its queries, whose numbers are places in its two lists of ids.
 
-    The answer is in those numbers too.
+    The answer is in those numbers too. A later seqbench may add keys, which are ignored here.
     """
     recommender = _recommender(Path(folder), device)
     log = Log(asked["items"], asked["gaps"], asked["offsets"])
-    queries = Queries(asked["users"], asked["lengths"], asked["target_offsets"], asked["targets"])
+    targets = asked["target_offsets"], asked["targets"]
+    candidates = Candidates(*asked["candidates"]) if asked.get("candidates") else None
+    queries = Queries(asked["users"], asked["lengths"], *targets, candidates)
     ranking = recommender.answer(asked["user_ids"], asked["item_ids"], log, queries, length)
     lists = recommender.renumbered(ranking.lists, asked["item_ids"])
     return {"lists": lists, "ranks": ranking.ranks, "scores": ranking.scores}

@@ -9,10 +9,10 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_numeric_dtype
 
 from pipeline.data.ranking import NO_ITEM
-from pipeline.data.split import NO_GAP, Array, Log, offsets_of
+from pipeline.data.split import NO_GAP, Array, Log, Queries, offsets_of
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.metrics import MAX_CUTOFF
-from pipeline.recommender.answering import Recommender, without_targets
+from pipeline.recommender.answering import Recommender
 
 _COLUMNS = ("user", "items", "times")
 _DEVICES = ("auto", "cpu", "cuda")
@@ -50,9 +50,9 @@ class Endpoint:
         lengths = np.array([len(ids) for ids, _ in histories])
         gaps = np.concatenate([gaps for _, gaps in histories])
         log = Log(np.arange(len(items)), gaps, offsets_of(lengths))
-        ranking = self._recommender.answer(
-            list(map(_text, users)), items, log, without_targets(lengths), length
-        )
+        no_targets = offsets_of(np.zeros_like(lengths)), np.zeros(0, np.int32)
+        queries = Queries(np.arange(len(lengths)), lengths, *no_targets)
+        ranking = self._recommender.answer(list(map(_text, users)), items, log, queries, length)
         ids = known.to_numpy()
         return [ids[row[row != NO_ITEM]].tolist() for row in ranking.lists]
 

@@ -97,6 +97,7 @@ def answers(
         "lengths": queries.lengths,
         "target_offsets": queries.target_offsets,
         "targets": queries.targets,
+        "candidates": queries.candidates and [queries.candidates.offsets, queries.candidates.items],
     }
     with job.store.scratch() as scratch, measured_device(job.settings, {}) as device:
         for name in package.files:

@@ -25,7 +25,7 @@ _HARMFUL = {"builtins.setattr", "builtins.delattr", "builtins.vars", *_LOOKUPS}
 
 
 @dataclass(frozen=True)
-class _Name:
+class _Global:
     """A top-level name of a module or, without a name, the whole module."""
 
     module: str
@@ -39,15 +39,15 @@ class _Outside:
     dotted: str
 
 
-_Target = tuple[_Name | _Outside, tuple[str, ...]]  # With the attributes that are read of it.
+_Target = tuple[_Global | _Outside, tuple[str, ...]]  # With the attributes that are read of it.
 
 
 class Reach:
     def __init__(self, roots: Sequence[Any], unused: Iterable[Any] = ()) -> None:
         self._sources = Sources(roots)
         self._unused = {self._resolve(_reference(one))[0] for one in unused}
-        self._numbers: dict[_Name | Statement, int] = {}
-        self._met: list[_Name | Statement] = []
+        self._numbers: dict[_Global | Statement, int] = {}
+        self._met: list[_Global | Statement] = []
         self._their_imports: set[str] = set()
         self.statements: list[Statement] = []
         self._theirs = self._users_modules(root.__module__ for root in roots)
@@ -56,7 +56,9 @@ class Reach:
         for module in self._theirs:
             self._meet_effects(module)
         for one in self._met:  # Which grows on the way.
-            self.outline.append(self._name(one) if isinstance(one, _Name) else self._statement(one))
+            self.outline.append(
+                self._name(one) if isinstance(one, _Global) else self._statement(one)
+            )
         self.outline += filter(None, map(self._order, self._theirs))
         self.libraries = self._sources.libraries(self._their_imports)
 
@@ -74,7 +76,7 @@ class Reach:
         source = self._sources.find(name)
         return definitions_of(source) if source else None
 
-    def _meet(self, one: _Name | Statement) -> int:
+    def _meet(self, one: _Global | Statement) -> int:
         if one not in self._numbers:
             self._numbers[one] = len(self._met)
             self._met.append(one)
@@ -98,7 +100,7 @@ class Reach:
 
     def _is_harmless(self, callee: Reference) -> bool:
         target, _ = self._resolve(callee)
-        if isinstance(target, _Name):
+        if isinstance(target, _Global):
             return is_ours(target.module)
         names = with_parents(target.dotted)
         return not _HARMLESS.isdisjoint(names) and _HARMFUL.isdisjoint(names)
@@ -118,9 +120,9 @@ class Reach:
 
     def _meet_all(self, within: Definitions) -> None:
         for module in [within] if within.source.is_ours else self._theirs:
-            self._meet(_Name(module.source.name))
+            self._meet(_Global(module.source.name))
 
-    def _name(self, one: _Name) -> Any:
+    def _name(self, one: _Global) -> Any:
         module = self._module(one.module)
         if one.name is None:
             return self._whole(one.module, module)
@@ -138,7 +140,7 @@ class Reach:
         return [
             [[one, self._mention(Reference(name, (one,)), module)] for one in sorted(members)],
             [self._mention(star, module) for star in module.stars] if module else [],
-            [[one.removeprefix(name), self._meet(_Name(one))] for one in below],
+            [[one.removeprefix(name), self._meet(_Global(one))] for one in below],
         ]
 
     def _statement(self, statement: Statement) -> Any:
@@ -160,11 +162,11 @@ class Reach:
             if len(meanings) == 1 and isinstance(meanings[0], Reference):
                 reference = meanings[0].then(path[1:])
             elif meanings:
-                return _Name(name, path[0]), path[1:]
+                return _Global(name, path[0]), path[1:]
             elif any(self._module(f"{name}.{one}") for one in with_parents(".".join(path)) if one):
                 reference = Reference(f"{name}.{path[0]}", path[1:])
             elif reference.imported:
-                return _Name(name), path
+                return _Global(name), path
             else:
                 reference = Reference("builtins", path)
         return _Outside(".".join([reference.module, *reference.path])), ()

@@ -103,6 +103,7 @@ def test_it_copes_with_unknown_ids_and_names_the_fault_in_bad_input(tmp_path):
     counts = dict(events.filter(part="train")["item"].value_counts().rows())
     assert [counts[item] for item in blank] == sorted(counts.values(), reverse=True)[:20]
     assert lists({"user": "7", "items": ["1", "2"]}, k=3) == [known[:3]]
+    assert lists({"items": []}) == lists({"items": ["what"], "times": [1]}) == [blank]
     for frame in (pl.DataFrame, pd.DataFrame):
         assert model.predict(frame({"user": [7, None], "items": [[1, 2]] * 2}))[
             "items"
@@ -171,9 +172,10 @@ def test_o10_a_served_model_heeds_the_device(numbered, tmp_path, monkeypatch):
 
     monkeypatch.setattr(torch.nn.Module, "to", lambda model, to: used.append(to.type) or model)
     used = []
-    for device in ("cpu", "auto", "", "cuda"):
+    for device, expected in {"cpu": "cpu", "auto": "cuda", "": "cuda", "cuda": "cuda"}.items():
+        used.clear()
         load(device, has_gpu=True)
-    assert used == ["cpu", "cuda", "cuda", "cuda"]
+        assert set(used) == {expected}
     for device, message in [("cuda", "sees no GPU"), ("gpu", "unknown device 'gpu'")]:
         with pytest.raises(Exception, match=message):
             load(device, has_gpu=False)

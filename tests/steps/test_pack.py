@@ -1,12 +1,14 @@
 import random
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import mlflow.pyfunc
 import numpy as np
 import pytest
 
 from pipeline.data.ranking import NO_ITEM
+from pipeline.data.split import Candidates
 from pipeline.data.split_files import SplitFiles
 from pipeline.errors import SeqbenchError
 from pipeline.evaluation.ranking_files import read_ranking
@@ -63,6 +65,17 @@ def test_last_weeks_model_answers_todays_queries_as_it_would_serve_them(tmp_path
     trained = SplitFiles(old.results[0].sources["split"]).scan().collect().filter(part="train")
     counts = Counter(trained["item"])
     assert [counts[i] for i in orders[users.index_of("fresh")]] == sorted(counts.values())[::-1]
+
+
+def test_a_query_is_answered_from_its_own_candidates_also_without_a_history(tmp_path):
+    package = packed(scored(write_benchmark(tmp_path, protocol=LAST_EVENT, models=[MARKOV])))
+    today = scored(write_benchmark(tmp_path, next_week(), protocol=LAST_EVENT, models=[POP]))
+    files, whole = asked(today, package, 30)
+    queries, odd = files.split.queries["test"], np.arange(1, files.split.task.items, 2)
+    candidates = Candidates(np.arange(len(queries) + 1) * len(odd), np.tile(odd, len(queries)))
+    narrow = answers(today.job, package, files, replace(queries, candidates=candidates), 3)
+    assert narrow.lists.tolist() == [row[np.isin(row, odd)][:3].tolist() for row in whole.lists]
+    assert np.isinf(narrow.ranks[queries.targets % 2 == 0]).all()
 
 
 def test_it_runs_its_own_code_and_leaves_nothing_behind(tmp_path):
