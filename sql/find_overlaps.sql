@@ -5,16 +5,20 @@ WITH shared_times AS (
     SELECT nanoseconds FROM exports GROUP BY nanoseconds HAVING min(arrival) < max(arrival)
 ),
 
-numbered AS (
+shared AS (
     SELECT
-        *,
-        row_number() OVER (
-            PARTITION BY "user", item, nanoseconds, arrival ORDER BY file_row_number
-        ) AS occurrence
+        file_row_number,
+        arrival,
+        row(*COLUMNS(* EXCLUDE (file_row_number, arrival, file, "row"))) AS event
     FROM exports
     SEMI JOIN shared_times USING (nanoseconds)
+),
+
+numbered AS (
+    SELECT *, row_number() OVER (PARTITION BY event, arrival ORDER BY file_row_number) AS occurrence
+    FROM shared
 )
 
 SELECT file_row_number::UINTEGER AS place
 FROM numbered
-QUALIFY row_number() OVER (PARTITION BY "user", item, nanoseconds, occurrence ORDER BY arrival) > 1;
+QUALIFY row_number() OVER (PARTITION BY event, occurrence ORDER BY arrival) > 1;

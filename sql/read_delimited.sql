@@ -1,4 +1,5 @@
--- Every cell as text. Nothing is sniffed, so a row that does not fit is an error.
+-- Every cell as text. Nothing is sniffed, so a row that does not fit is an error;
+-- unless it is not $strict, when such a row is padded or cut.
 SELECT COLUMNS(lambda name: list_contains($wanted, name))
 FROM read_csv(
     $source,
@@ -8,7 +9,9 @@ FROM read_csv(
     columns = $columns,
     header = false,
     auto_detect = false,
-    strict_mode = true,
+    strict_mode = $strict,
+    null_padding = NOT $strict,
+    parallel = $strict,
     hive_partitioning = false,
     new_line = '\n',
     max_line_size = $max_line_bytes,

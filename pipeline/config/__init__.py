@@ -79,9 +79,10 @@ class Config(BaseModel):
     def _refuse_unknown_keys(cls, values: Any, info: ValidationInfo) -> Any:
         if isinstance(values, Mapping):
             outermost, beside = info.context or (None, ())
-            valid = {*cls.model_fields, *(beside if cls is outermost else ())}
+            own = {field.alias or name for name, field in cls.model_fields.items()}
+            valid = {*own, *(beside if cls is outermost else ())}
             for key in values:
-                if key not in cls.model_fields:
+                if key not in own:
                     facts = {"key": key, "message": unknown_name("key", key, valid - {key})}
                     raise PydanticCustomError("unknown_key", "{message}", facts)
         return values

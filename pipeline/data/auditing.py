@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.database import Database
+from pipeline.data.dataset import LeftOut
 from pipeline.data.split import PARTS, Array, Part
 
 Figures = dict[str, int | float | str]
@@ -16,6 +17,16 @@ Figures = dict[str, int | float | str]
 LONGEST_RUN = 5
 SUPPORT = 5
 CONFIDENCE = 0.5
+
+REASONS: dict[LeftOut, str] = {
+    "copies": "in copies of a file",
+    "where": "by `where`",
+    "no_id": "without an id",
+    "overlaps": "also in an earlier file",
+    "later": "at or after the date",
+    "repeats": "as repeats",
+    "cold": "by the cold filter",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,7 @@ class Auditor:
         self.db.create("item_counts", "audit_items.sql")
         lengths, popularity = self._sizes("users"), self._sizes("item_counts")
         figures = {
+            "Rows": self._rows(),
             "Before filtering": _counts(self.info["before"]),
             "After filtering": self._kept(),
             "Events per user": _spread(lengths),
@@ -43,6 +55,11 @@ class Auditor:
             "Items by number of events": _histogram(popularity),
         }
         return {"figures": figures, "histograms": histograms}
+
+    def _rows(self) -> Figures:
+        kept, left_out = self.info["after"]["events"], self.info["left_out"]
+        reasons = {f"Left out {REASONS[reason]}": count for reason, count in left_out.items()}
+        return {"Read": kept + sum(left_out.values()), **reasons, "Kept": kept}
 
     def _kept(self) -> Figures:
         after, repeats = self.info["after"], self.info["repeats"]

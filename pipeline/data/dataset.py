@@ -1,7 +1,7 @@
 """What a dataset is: where its raw files come from and how they become events."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Repeats = Literal["keep", "first"]
 Ties = Literal["source", "shuffled"]
+# Why a row of the files is no event of a split.
+LeftOut = Literal["copies", "where", "no_id", "overlaps", "later", "repeats", "cold"]
 TIEBREAK = "tiebreak"  # A column of events that orders those of one time.
 
 
@@ -23,11 +25,13 @@ class Tables:
     """A dataset as read. Ids are text.
 
     events: user, item, time (nanosecond Datetime in UTC, or null throughout), in source order.
+        Then, if the source has them: TIEBREAK, kind, session (or null), and `value:<name>` floats.
     items: item, title, attributes (a list of text); None if the source describes no items.
     """
 
     events: "pl.LazyFrame"
     items: "pl.DataFrame | None" = None
+    left_out: dict[LeftOut, int] = field(default_factory=dict)
 
 
 class Dataset(Config):

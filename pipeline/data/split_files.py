@@ -1,7 +1,8 @@
 """A split's files in the store, and the arrays and queries that follow from them.
 
 events.parquet holds user, item and nanoseconds, grouped by user; users and items are rows of the
-other two files. users.parquet holds each user's id and cuts, and items.parquet each item's id,
+other two files. Then come kind, session and `value:<name>` columns, if the source has them.
+users.parquet holds each user's id and cuts, and items.parquet each item's id,
 title and attributes. In both, those that the fitted period has are marked `fitted` and come first.
 """
 
@@ -56,7 +57,7 @@ class SplitFiles:
         return pl.read_parquet(self.output.path("items.parquet"), glob=False)
 
     def scan(self) -> pl.LazyFrame:
-        """user, item, time and part, in the source's own ids; each user's rows in order."""
+        """user, item, time, part and any others, in the source's ids; each user's rows in order."""
         user_ids, item_ids, names = self.users["id"], self.items["id"], pl.Series(["train", *PARTS])
         offsets, cuts = self._offsets, self._cuts
 
@@ -67,7 +68,7 @@ class SplitFiles:
                 item=item_ids.gather(events["item"]),
                 time=pl.col("nanoseconds").cast(pl.Datetime("ns", "UTC")),
                 part=names.gather((rows - offsets[users] >= cuts[:, users]).sum(axis=0)),
-            )
+            ).hstack(events.drop("row", "user", "item", "nanoseconds"))
 
         events = self._events().with_row_index("row")
         return events.map_batches(

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -14,10 +16,11 @@ from pyarrow.parquet import ParquetWriter
 
 from pipeline import progress
 from pipeline.config import nanoseconds
+from pipeline.data.auditing import REASONS
 from pipeline.data.database import Database
-from pipeline.data.dataset import TIEBREAK, Dataset, Ties
+from pipeline.data.dataset import TIEBREAK, Dataset, LeftOut, Ties
 from pipeline.data.protocol import IDLE_SEED, Protocol
-from pipeline.data.split import offsets_of, ragged_range
+from pipeline.data.split import Array, offsets_of, ragged_range
 from pipeline.data.ties import TieShuffler
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 
@@ -25,6 +28,7 @@ MAX_CATALOGUE = 10_000_000
 # Users are sorted in blocks of about this many events, as one sort of a large log would spill.
 EVENTS_AT_ONCE = 2**23
 RANKED_FROM_PERCENT = 1  # Of repeats in the training part, for seen = "auto".
+UNORDERED_PERCENT = 90
 _BY_ROW = ["nanoseconds", TIEBREAK, "source_row"]
 _ROW_GROUP = 2**17  # Readers take a group for each thread.
 _EVENTS = pl.Schema({"user": pl.Int32(), "item": pl.Int32(), "nanoseconds": pl.Int64()})
@@ -37,8 +41,13 @@ class Splitter:
     protocol: Protocol
     as_of: datetime | None
 
-    def write(self, prepared: dict[str, Path], folder: Path) -> tuple[str, dict[str, Any]]:
-        """Returns the fingerprint, and the facts that `SplitFiles` and the audit read."""
+    def write(
+        self, prepared: dict[str, Path], folder: Path, unread: Mapping[LeftOut, int]
+    ) -> tuple[str, dict[str, Any]]:
+        """Returns the fingerprint, and the facts that `SplitFiles` and the audit read.
+
+        `unread` counts the rows that were left out of the prepared events.
+        """
         db, protocol = self.db, self.protocol
         db.view_parquet("source", prepared["events.parquet"])
         columns = pl.scan_parquet(prepared["events.parquet"], glob=False)
@@ -56,13 +65,18 @@ class Splitter:
         items = _described(items, prepared.get("items.parquet"))
 
         events = folder / "events.parquet"
-        repeats, training_repeats = self._write_events(events, users, seed, extras)
+        counts = self._write_events(events, users, seed, extras)
+        if protocol.ties == "auto" and ties == "shuffled":
+            _require_order(counts["unordered users"], int((users["events"] > 1).sum()))
         users.write_parquet(folder / "users.parquet")
         items.write_parquet(folder / "items.parquet")
 
         ends = users.select(pl.col("validation_from", "test_from", "events").sum()).row(0)
-        seen = self._seen_rule(training_repeats, ends[0])
+        seen = self._seen_rule(counts["training repeats"], ends[0])
         settings = protocol.model_dump(mode="json") | {"seen": seen, "ties": ties}
+        left_out = Counter(unread)
+        left_out["later"] += columns.select(pl.len()).collect().item() - before["events"]
+        left_out["repeats"], left_out["cold"] = dropped, before["events"] - dropped - ends[2]
         fingerprint, without_attributes = _fingerprints(events, users, items, settings)
         return fingerprint, {
             "without_attributes": without_attributes,
@@ -71,7 +85,8 @@ class Splitter:
             "after": {"events": ends[2], "users": len(users), "items": len(items)},
             "parts": {"train": ends[0], "validation": ends[1] - ends[0], "test": ends[2] - ends[1]},
             "catalogue": items["fitted"].sum(),
-            "repeats": repeats,
+            "repeats": counts["repeats"],
+            "left_out": _reported(left_out, ends[2]),
             "dropped_repeats": dropped,
             "instants": instants,
             "has_attributes": "items.parquet" in prepared and self.dataset.describes_items(),
@@ -130,25 +145,25 @@ class Splitter:
 
     def _write_events(
         self, path: Path, users: pl.DataFrame, seed: int | None, extras: pl.Schema
-    ) -> tuple[int, int]:
-        """Returns how many of them are repeats, and how many of the training part's are."""
+    ) -> Counter[str]:
+        """Returns the counts of repeats, of training repeats and of unordered users."""
         offsets, trained = offsets_of(users["events"].to_numpy()), users["validation_from"]
         first_users = np.flatnonzero(np.diff(offsets[:-1] // EVENTS_AT_ONCE, prepend=-1)).tolist()
         shuffler = None if seed is None else TieShuffler.drawn(self.db, seed, "kind" in extras)
         schema = pl.Schema(_EVENTS | {name: extras[name] for name in extras if name != TIEBREAK})
         columns = schema.to_arrow(compat_level=pl.CompatLevel.oldest())
-        repeats = training_repeats = 0
+        counts: Counter[str] = Counter()
         with ParquetWriter(path, columns, use_dictionary=False) as file:
             for begin, end in pairwise([*first_users, len(users)]):
                 block = self.db.query("order_events.sql", begin=begin, end=end, order=_BY_ROW)
+                starts = offsets[begin : end + 1] - offsets[begin]
+                counts["unordered users"] += _count_unordered(block, starts)
                 block = (shuffler.shuffled(block) if shuffler else block).select(schema.names())
                 file.write_table(block.to_arrow().cast(columns), _ROW_GROUP)
-                repeats += _count_repeats(block)
-                training = ragged_range(
-                    offsets[begin:end] - offsets[begin], trained[begin:end].to_numpy()
-                )
-                training_repeats += _count_repeats(block.select("user", "item")[training])
-        return repeats, training_repeats
+                counts["repeats"] += _count_repeats(block)
+                training = ragged_range(starts[:-1], trained[begin:end].to_numpy())
+                counts["training repeats"] += _count_repeats(block.select("user", "item")[training])
+        return counts
 
     def _seen_rule(self, repeats: int, events: int) -> str:
         """From the training part's counts, so that no held-out event changes the task."""
@@ -189,6 +204,33 @@ def _count_repeats(events: pl.DataFrame) -> int:
     return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
 
 
+def _count_unordered(events: pl.DataFrame, offsets: Array) -> int:
+    """The users with several events that nothing puts in order. Each user's are sorted."""
+    instants = events.select(pl.col(f"^(nanoseconds|{TIEBREAK})$")).to_struct()
+    alike = instants.gather(offsets[:-1]) == instants.gather(offsets[1:] - 1)
+    return int((alike & pl.Series(np.diff(offsets) > 1)).sum())
+
+
+def _require_order(unordered: int, users: int) -> None:
+    """A shuffle of whole histories would leave a sequential model nothing to learn."""
+    if unordered and unordered * 100 >= users * UNORDERED_PERCENT:
+        raise NotEnoughDataError(
+            f"{unordered:,} of {users:,} users have all their events at one time, so their order "
+            'is unknown. If a second column orders them, set columns = { time = ["first", '
+            '"second"] }; if the rows do, set ties = "source" on the protocol; or else "shuffled"'
+        )
+
+
+def _reported(left_out: Counter[LeftOut], kept: int) -> dict[LeftOut, int]:
+    counts = {reason: left_out[reason] for reason in REASONS if left_out[reason]}
+    if counts:
+        reasons = "; ".join(f"{count:,} {REASONS[reason]}" for reason, count in counts.items())
+        progress.say(
+            f"  {kept:,} of {kept + left_out.total():,} rows are kept. Left out: {reasons}"
+        )
+    return counts
+
+
 def _fingerprints(
     events: Path, users: pl.DataFrame, items: pl.DataFrame, settings: dict[str, Any]
 ) -> list[str]:
@@ -198,6 +240,10 @@ def _fingerprints(
         values = pl.scan_parquet(events, glob=False).select(pl.col(column).fill_null(0))
         for batch in values.collect_batches():
             content.update(batch.to_series().to_numpy().data)
+    details = pl.scan_parquet(events, glob=False).drop(_EVENTS.names())
+    if details.collect_schema():
+        for batch in details.collect_batches():
+            content.update(batch.write_ndjson().encode())
     for rows in users.iter_slices():
         content.update(rows.write_ndjson().encode())
     digests = []

@@ -2,18 +2,26 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, TypeAdapter
 
 from pipeline import progress
-from pipeline.data.reading import Dialect
-from pipeline.data.reading.endings import require_whole
+from pipeline.data.database import database
 from pipeline.data.reading.finding import Found
+from pipeline.data.reading.formats import folder_columns, read_table
+from pipeline.data.reading.table import Wanted
 from pipeline.data.reading.text import CutOffError
-from pipeline.errors import UnavailableError
+from pipeline.data.reading.times import TimeReader
+from pipeline.datasets._own_settings import Items
+from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.store import keys
+
+if TYPE_CHECKING:
+    from pipeline.datasets.files import Files
 
 # A cut file that changed this recently is taken to be still arriving, so the step is retried.
 ARRIVING_SECONDS = 600
@@ -22,45 +30,63 @@ ARRIVING_SECONDS = 600
 class Delivery(BaseModel):
     stored: str  # Its name in the store.
     name: str
-    delivered: bool
     arrival: int  # 0 for the oldest file.
+    copies: int = 0  # Other files with the same content, which are left out.
 
 
 _INDEX = TypeAdapter(list[Delivery])
 
 
-def gather(role: str, found: Sequence[Found], dialect: Dialect, scratch: Path) -> dict[str, Path]:
+def gather(
+    role: str,
+    found: Sequence[Found],
+    source: "Files | Items",
+    wanted: Mapping[str, Wanted],
+    scratch: Path,
+) -> dict[str, Path]:
     """The files by their names in the store, with an index of them under `<role>.json`."""
-    sizes = Counter(file.size for file in found)
-    firsts: dict[str | int, tuple[int, Found, Path]] = {}
+    sizes, files = Counter(file.size for file in found), {}
+    firsts: dict[object, Delivery] = {}
     for place, file in sorted(enumerate(found), key=lambda pair: pair[1].modified):
-        path = file.local(scratch / f"{role}-{place}")
-        if file.delivered and time.time() - file.modified[0] < ARRIVING_SECONDS:
-            _require_arrived(file, path, dialect)
+        stored = f"{role}-{place:06}"
+        path = file.local(scratch / stored)
+        if file.below and wanted and time.time() - file.modified[0] < ARRIVING_SECONDS:
+            _require_arrived(path, file.name, source, wanted, scratch)
         # Only files of one size can be copies, so most need not be read.
-        content = keys.file_digest(path) if sizes[file.size] > 1 else file.size
-        first = firsts.setdefault(content, (place, file, path))[1]
-        if first is not file and file.size:
-            progress.say(f"  {file.name} is a copy of {first.name}, and is left out", "yellow")
-
-    files: dict[str, Path] = {}
-    index: list[Delivery] = []
-    for arrival, (_, file, path) in sorted(enumerate(firsts.values()), key=lambda one: one[1][0]):
-        stored = f"{role}-{len(index):06}"
-        files[stored] = path
-        index.append(
-            Delivery(stored=stored, name=file.name, delivered=file.delivered, arrival=arrival)
-        )
-    (scratch / f"{role}.json").write_bytes(_INDEX.dump_json(index))
-    return files | {f"{role}.json": scratch / f"{role}.json"}
+        digest = keys.file_digest(path) if sizes[file.size] > 1 else file.size
+        content = (digest, *folder_columns(file.name, wanted).values())
+        if content not in firsts:
+            firsts[content] = Delivery(stored=stored, name=file.name, arrival=len(firsts))
+            files[stored] = path
+        elif file.size:
+            firsts[content].copies += 1
+            progress.say(
+                f"  {file.name} is a copy of {firsts[content].name}, and is left out", "yellow"
+            )
+    index = scratch / f"{role}.json"
+    index.write_bytes(_INDEX.dump_json(sorted(firsts.values(), key=lambda one: one.stored)))
+    return files | {index.name: index}
 
 
 def deliveries(role: str, files: dict[str, Path]) -> list[Delivery]:
     return _INDEX.validate_json(files[f"{role}.json"].read_bytes())
 
 
-def _require_arrived(file: Found, path: Path, dialect: Dialect) -> None:
-    try:
-        require_whole(path, file.name, dialect, delivered=True)
-    except CutOffError as error:
-        raise UnavailableError(f"{error}. It may still be arriving; try again") from None
+def _require_arrived(
+    path: Path, name: str, source: "Files | Items", wanted: Mapping[str, Wanted], scratch: Path
+) -> None:
+    """A file that does not end as whole ones do is read, to see whether its end is at fault."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4))
+        if file.read().endswith((b"\n", b"\r", b"PAR1")):
+            return
+        try:
+            with TemporaryDirectory(dir=scratch) as folder, database(scratch) as db:
+                if table := read_table(db, path, name, source, wanted, Path(folder)):
+                    table.refuse_ragged()
+                    if "time" in wanted and not isinstance(source, Items):
+                        TimeReader(source.time_format, source.time_zone).checked(table, "time")
+        except SeqbenchError as error:
+            file.seek(0)
+            if isinstance(error, CutOffError) or f", line {sum(1 for _ in file)}," in str(error):
+                raise UnavailableError(f"{error}. It may be cut off and still arriving") from None

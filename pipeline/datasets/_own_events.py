@@ -1,7 +1,8 @@
 """A user's files of events, checked and joined into one table."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,22 +10,47 @@ import polars as pl
 
 from pipeline import progress
 from pipeline.data.database import Database
-from pipeline.data.reading.endings import require_whole
+from pipeline.data.dataset import TIEBREAK, LeftOut
 from pipeline.data.reading.formats import read_table
-from pipeline.data.reading.table import ROW, FileTable, shown, usual
-from pipeline.data.reading.text import plain_copy
-from pipeline.data.reading.times import with_nanoseconds
+from pipeline.data.reading.table import ROW, FileTable, Wanted, number_of, shown, text_of
+from pipeline.data.reading.text import plain_copy, unpacked
+from pipeline.data.reading.times import CLOCKS, TimeReader
 from pipeline.datasets._deliveries import Delivery, deliveries
 from pipeline.datasets._lines import read_pairs, read_sequences
-from pipeline.datasets._own_filter import filtered, report_filter, require_numbers, wanted_by
+from pipeline.datasets._own_filter import in_range, matches
+from pipeline.datasets._own_ids import inspect_ids, is_missing, require_id
+from pipeline.datasets._own_settings import Condition
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 
 if TYPE_CHECKING:
     from pipeline.datasets.files import Files
 
-# What a missing id, or a long one, often turns into on its way through a spreadsheet or pandas.
-_MANGLED = r"^((?i:null|none|nan|n/a)|\\N|#[A-Z/0]+[!?]?|\d\.\d+E\+\d+)$"
+_FEW_ROWS = 20_000
 _LINE_READERS = {"pairs": read_pairs, "sequences": read_sequences}
+_USUAL_NAMES = {
+    "user": ("user", "user_id"),
+    "item": ("item", "item_id"),
+    "time": ("time", "timestamp", "datetime"),
+}
+
+
+def event_columns(source: "Files") -> dict[str, Wanted]:
+    """By role. The order is that of the events' table."""
+    if source.format in _LINE_READERS:
+        return {}
+    columns, wanted = source.columns, {}
+    time, tiebreak = columns.time if isinstance(columns.time, tuple) else (columns.time, None)
+    for role, name in (("user", columns.user), ("item", columns.item), ("time", time)):
+        advice = f'Name the right one with columns = {{ {role} = "..." }}'
+        advice += ", or time = false there if the rows are in order of time" * (role == "time")
+        if name is not False:
+            wanted[role] = Wanted((name,) if name else _USUAL_NAMES[role], advice=advice)
+    others = {TIEBREAK: tiebreak, "kind": columns.kind, "session": columns.session}
+    others |= {f"value:{name}": name for name in columns.values}
+    for title in source.where:
+        by_place = isinstance(columns.user, int) and title.isdecimal()
+        others[f"where {title}"] = int(title) if by_place else title
+    return wanted | {role: Wanted((name,)) for role, name in others.items() if name}
 
 
 @dataclass(frozen=True)
@@ -33,63 +59,145 @@ class EventReader:
     source: "Files"
     scratch: Path
     before: int | None  # Rows of this time or later are left out unchecked.
+    left_out: Counter[LeftOut] = field(default_factory=Counter)
+    _unwanted: Counter[tuple[str, str]] = field(default_factory=Counter)  # Cells, by `where`.
 
     def read(self, files: dict[str, Path]) -> pl.LazyFrame:
-        opened = [(one, self._open(one, files[one.stored])) for one in deliveries("events", files)]
-        tables = [(one, table) for one, table in opened if table]
+        tables: list[FileTable] = []
+        parts, rows = [], 0
+        for one in deliveries("events", files):
+            if table := self._open(one, files[one.stored]):
+                rows += (count := _count(table.rows))
+                self.left_out["copies"] += one.copies * count
+                # Streaming takes longer to start than a small file takes to check.
+                with pl.Config(engine_affinity="in-memory" if count < _FEW_ROWS else "streaming"):
+                    checked = self._events(table)
+                parts.append(checked.with_columns(file=len(tables), arrival=one.arrival))
+                tables.append(table)
         if not tables:
             raise NotEnoughDataError(f"{self.source.path} is empty")
-        parts = [
-            self._events(table).with_columns(file=place, arrival=one.arrival)
-            for place, (one, table) in enumerate(tables)
-        ]
         events = pl.concat(parts)
-        report_filter([table for _, table in tables], self.source.where)
-        timed = "time" in tables[0][1].titles
-        if not timed:
-            _require_numbered([table.name for _, table in tables])
+        if self.source.where:
+            self._report_filter(rows)
+        if "time" not in tables[0].titles:
+            _require_numbered([table.name for table in tables])
         elif len(tables) > 1 and self.source.overlaps == "merge":
             events = self._merged(events)
         for role in ("user", "item"):
-            self._inspect_ids(events, role, [table for _, table in tables])
-        return events.select(
-            "user", "item", time=pl.col("nanoseconds").cast(pl.Datetime("ns", "UTC"))
+            inspect_ids(events, role, tables, self.source)
+        time = pl.col("nanoseconds").cast(pl.Datetime("ns", "UTC"))
+        return (
+            events.with_columns(time).rename({"nanoseconds": "time"}).drop(ROW, "file", "arrival")
         )
 
     def _open(self, delivery: Delivery, path: Path) -> FileTable | None:
-        source = self.source
-        require_whole(path, delivery.name, source, delivery.delivered)
-        if read := _LINE_READERS.get(source.format_of(delivery.name)):
-            rows = read(
-                plain_copy(path, delivery.name, source.encoding, self.scratch), delivery.name
-            )
-            titles = {"user": "user", "item": "item"}
-            return FileTable(
-                delivery.name, rows.with_row_index(ROW), titles, lambda n: f"event {n + 1}"
-            )
-        wanted = {
-            role: usual(role, column, advice=_advice(role))
-            for role, column in source.columns
-            if column is not False
-        }
-        wanted |= wanted_by(source.where, headed=not isinstance(source.columns.user, int))
-        return read_table(self.db, path, delivery.name, source, wanted, self.scratch)
+        source, name = self.source, delivery.name
+        if not (read := _LINE_READERS.get(source.format or "")):
+            return read_table(self.db, path, name, source, event_columns(source), self.scratch)
+        copy = self.scratch / delivery.stored
+        path, _ = unpacked(path, name, copy.with_suffix(".unpacked"))
+        rows = read(plain_copy(path, name, source.encoding, copy.with_suffix(".txt")), name)
+        titles = {"user": "user", "item": "item"}
+        return FileTable(name, rows.with_row_index(ROW), titles, lambda row: f"event {row + 1}")
 
     def _events(self, table: FileTable) -> pl.LazyFrame:
-        source = self.source
-        table = filtered(table, source.where)
-        if "time" in table.titles:
-            table = with_nanoseconds(table, source.time_format, source.time_zone)
-            if self.before is not None:
-                table = table.having(table.rows.filter(pl.col("nanoseconds") < self.before))
-        else:
-            table = table.having(table.rows.with_columns(nanoseconds=pl.lit(None, pl.Int64)))
-        require_numbers(table, source.where)
-        rows = table.with_ids("user", "item").rows
-        ids = pl.col("user", "item")
-        return rows.select(
-            ids.str.strip_chars() if source.id_spaces == "strip" else ids, "nanoseconds", ROW
+        """Rows are left out before they are checked, so that those may have bad cells."""
+        source, timed = self.source, "time" in table.titles
+        times = TimeReader(source.time_format, source.time_zone)
+        for title, rule in source.where.items():
+            if (keeps := matches(f"where {title}", rule)) is not None:
+                table = self._where(table, title, keeps)
+        if timed and self.before is not None:
+            table = times.parsed(table, "time")
+            table = self._without(table, pl.col("time ns") >= self.before, "later")
+        table.refuse_ragged()
+        for title, rule in source.where.items():
+            if isinstance(rule, Condition) and rule.is_range:
+                role = f"where {title}"
+                own = table.titles[role] == table.titles.get("time")
+                table, keeps = in_range(
+                    table, role, rule, times if own else replace(times, time_format=None)
+                )
+                table = self._where(table, title, keeps)
+        table = self._with_ids(table)
+        table = times.checked(table, "time") if timed else table
+        time = pl.col("time ns") if timed else pl.lit(None, pl.Int64)
+        return table.rows.select(
+            "user", "item", time.alias("nanoseconds"), *self._details(table), ROW
         )
+
+    def _with_ids(self, table: FileTable) -> FileTable:
+        source = self.source
+        for role in (role for role in ("user", "item", "session") if role in table.titles):
+            table = table.with_text(role)
+            if source.id_spaces == "strip":
+                table = table.having(table.rows.with_columns(text_of(role)))
+        if "session" in table.titles:
+            session = pl.when(~is_missing("session", source)).then("session")
+            table = table.having(table.rows.with_columns(session))
+        if source.without_id == "session":
+            # Marked, as session 7 is not user 7.
+            stand_in = pl.when(is_missing("user", source)).then("session:" + pl.col("session"))
+            table = table.having(table.rows.with_columns(user=stand_in.otherwise("user")))
+        lacking = is_missing("user", source) | is_missing("item", source)
+        if source.without_id:
+            return self._without(table, lacking, "no_id")
+        for role in ("user", "item") if table.first(lacking) else ():
+            require_id(table, role, source)
+        return table
+
+    def _details(self, table: FileTable) -> list[pl.Expr]:
+        """The columns beyond user, item and time."""
+        details = []
+        for role in event_columns(self.source):
+            cell = text_of(role)
+            if role == TIEBREAK:
+                clocks = [cell.str.to_time(clock, strict=False) for clock in CLOCKS]
+                ways = [pl.col(role)] if table.type_of(role).is_temporal() else [cell, *clocks]
+                cell = pl.coalesce(
+                    way.to_physical().cast(pl.Decimal(38, 9), strict=False) for way in ways
+                )
+                table.refuse(cell.is_null(), role, "is no number and no time of day")
+            elif role == "kind":
+                table.refuse(cell.fill_null("") == "", role, "")
+            elif role.startswith("value:"):
+                none = is_missing(role, self.source) | (cell.str.to_lowercase() == "nan")
+                cell = pl.when(~none).then(number_of(role))
+                problem = "is not a number like 4.5; if it means none, add it to `missing`"
+                table.refuse(~none & ~cell.is_finite().fill_null(False), role, problem)
+            elif role == "session":
+                cell = pl.col(role)
+            else:
+                continue
+            details.append(cell.alias(role))
+        return details
+
+    def _where(self, table: FileTable, title: str, keeps: pl.Expr) -> FileTable:
+        if table.ragged:  # Their cells may have slipped.
+            keeps |= pl.col(ROW).is_in(list(table.ragged))
+        cell = text_of(f"where {title}").fill_null("").alias("cell")
+        cells = table.rows.filter(~keeps).group_by(cell).len().collect()
+        commonest = cells.sort("len", "cell", descending=[True, False]).head(100)
+        self._unwanted.update({(title, cell): rows for cell, rows in commonest.rows()})
+        self.left_out["where"] += int(cells["len"].sum())
+        return table.having(table.rows.filter(keeps))
+
+    def _without(self, table: FileTable, unwanted: pl.Expr, reason: LeftOut) -> FileTable:
+        self.left_out[reason] += _count(table.rows.filter(unwanted))
+        return table.having(table.rows.remove(unwanted))
+
+    def _report_filter(self, rows: int) -> None:
+        """Shows the commonest values that are left out, where a misspelt one would stand out."""
+        parts = [f"`where` keeps {rows - self.left_out['where']:,} of {rows:,} rows"]
+        for title in self.source.where:
+            if cells := [
+                shown(cell) for (of, cell), _ in self._unwanted.most_common() if of == title
+            ]:
+                some = ", ".join(cells[:8]) + ", ..." * (len(cells) > 8)
+                parts.append(f"it leaves out those whose '{title}' is {some}")
+        if rows == self.left_out["where"]:
+            raise NotEnoughDataError("; ".join(parts))
+        progress.say("  " + "; ".join(parts))
 
     def _merged(self, exports: pl.LazyFrame) -> pl.LazyFrame:
         joined = self.scratch / "joined.parquet"
@@ -97,51 +205,18 @@ class EventReader:
         self.db.view_parquet("exports", joined)
         shared = self.db.query("find_overlaps.sql")["place"]
         if len(shared):
+            self.left_out["overlaps"] = len(shared)
             progress.say(
-                f"  {len(shared):,} events are also in an earlier file (same user, item and time), "
-                'and count once. If they are separate events, set overlaps = "keep".',
+                f"  {len(shared):,} events are also in an earlier file, and count once. "
+                'If they are separate events, set overlaps = "keep".',
                 "yellow",
             )
         events = pl.scan_parquet(joined, glob=False, row_index_name="place")
-        return events.filter(~pl.col("place").is_in(shared.implode()))
-
-    def _inspect_ids(self, events: pl.LazyFrame, role: str, tables: list[FileTable]) -> None:
-        ids = _doubtful_ids(events, role)
-        bare = ids.str.strip_chars()
-        twins = ids.filter(bare.is_duplicated() & (bare != ids))
-        if len(twins) and self.source.id_spaces is None:
-            first = events.filter(pl.col(role).is_in(twins.implode())).head(1).collect()
-            raise tables[first["file"].item()].error(
-                first[ROW].item(),
-                role,
-                f"{shown(first[role].item())} differs from another id only by the spaces around "
-                'it; set id_spaces = "strip" if they are the same, or "keep"',
-            )
-        floats = ids.str.ends_with(".0") & ids.str.strip_suffix(".0").is_in(ids.implode())
-        if len(odd := ids.filter(floats | ids.str.contains(_MANGLED)).sort()):
-            progress.say(
-                f"  {role} ids such as {', '.join(map(shown, odd.head(3)))} look damaged by an "
-                "export. They count as ids of their own, exactly as written.",
-                "yellow",
-            )
+        return events.remove(pl.col("place").is_in(shared.implode())).drop("place")
 
 
-def _advice(role: str) -> str:
-    untimed = ", or time = false there if the rows are in order of time" if role == "time" else ""
-    return f'Name the right one with columns = {{ {role} = "..." }}{untimed}'
-
-
-def _doubtful_ids(events: pl.LazyFrame, role: str) -> pl.Series:
-    """Those that may be damaged, and those that they would be twins of. All would take long."""
-
-    def distinct(condition: pl.Expr) -> pl.Series:
-        return events.select(role).filter(condition).unique().collect().to_series()
-
-    ids = distinct(pl.col(role).str.contains(rf"^\s|\s$|\.0$|{_MANGLED}"))
-    if ids.is_empty():
-        return ids
-    mended = pl.concat([ids, ids.str.strip_chars(), ids.str.strip_suffix(".0")])
-    return distinct(pl.col(role).is_in(mended.implode()))
+def _count(rows: pl.LazyFrame) -> int:
+    return rows.select(pl.len()).collect().item()
 
 
 def _require_numbered(names: list[str]) -> None:

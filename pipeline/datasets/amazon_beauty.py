@@ -6,7 +6,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from pipeline.data.dataset import Tables
 from pipeline.datasets._downloads import Download
-from pipeline.datasets._lines import read_sequences
 from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.datasets._tables import check_count, item_table
 from pipeline.errors import SeqbenchError
@@ -32,6 +31,8 @@ class AmazonBeauty(PublicDataset):
         return ((EVENTS, ATTRIBUTES),)
 
     def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
+        from pipeline.datasets._lines import read_sequences
+
         events = read_sequences(files[EVENTS.name])
         check_count(EVENTS.name, events, REVIEWS)
         try:

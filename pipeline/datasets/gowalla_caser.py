@@ -7,7 +7,6 @@ from pydantic import PositiveInt
 
 from pipeline.data.dataset import Tables
 from pipeline.datasets._downloads import Download
-from pipeline.datasets._lines import read_pairs
 from pipeline.datasets._sources import NO_KNOWN_LICENCE, PublicDataset, RawFiles, Source
 from pipeline.errors import SeqbenchError
 
@@ -40,6 +39,8 @@ class GowallaCaser(PublicDataset):
 
     def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         import polars as pl
+
+        from pipeline.datasets._lines import read_pairs
 
         train, test = read_pairs(files["train.txt"]), read_pairs(files["test.txt"])
         _require_the_authors_cut(train, test)

@@ -8,9 +8,8 @@ import polars as pl
 
 from pipeline.data.database import database
 from pipeline.data.reading import Dialect
-from pipeline.data.reading.endings import require_whole
 from pipeline.data.reading.formats import read_table
-from pipeline.data.reading.table import ROW, FileTable, Wanted, shown, usual
+from pipeline.data.reading.table import ROW, FileTable, Wanted, number_of, shown, text_of
 from pipeline.data.split_files import SplitFiles
 from pipeline.errors import SeqbenchError
 from pipeline.store import keys
@@ -31,22 +30,23 @@ class Lists:
         if not path.is_file():
             raise SeqbenchError(f"there is no file {path}")
         wanted = {
-            "user": usual("user", None),
-            "item": usual("item", None),
+            "user": Wanted(("user", "user_id")),
+            "item": Wanted(("item", "item_id")),
             "rank": Wanted(("rank",)),
         }
         wanted |= {role: Wanted((role,), required=False) for role in ("query", *LABELS)}
         recipe = {"file": keys.file_digest(path), "dialect": dialect.model_dump()}
-        require_whole(path, path.name, dialect, delivered=False)
         with database(scratch) as db:
             table = read_table(db, path, path.name, dialect, wanted, scratch)
         if not table or not table.first(pl.lit(True)):
             raise SeqbenchError(f"{path.name} has no rows")
+        table.refuse_ragged()
         for role in table.titles:
             if role in ("rank", "query", "seed"):
                 table = _with_whole_numbers(table, role)
             else:
-                table = table.with_ids(role)
+                table = table.with_text(role)
+                table.refuse(text_of(role).fill_null("") == "", role, "")
         return cls(table.having(table.rows.collect().lazy()), recipe)
 
     @property
@@ -106,8 +106,7 @@ class Lists:
 
 
 def _with_whole_numbers(table: FileTable, role: str) -> FileTable:
-    table.require_filled(role)
-    number = pl.col(role).cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    number = number_of(role)
     whole = (number == number.round()) & number.is_between(0, _MOST)
     table.refuse(~whole.fill_null(False), role, "is not a whole number from 0 up")
-    return table.having(table.rows.with_columns(number.cast(pl.Int64)))
+    return table.having(table.rows.with_columns(number.cast(pl.Int64).alias(role)))

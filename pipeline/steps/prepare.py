@@ -39,11 +39,11 @@ def _prepared(job: Job, dataset: DatasetEntry, raw: Output, before: int | None) 
                 tables = source.read_before(files, scratch, before)
             # Without a zone, as DuckDB keeps nanoseconds only in a plain timestamp.
             time = pl.col("time").cast(pl.Int64).cast(pl.Datetime("ns"))
-            events = tables.events.select("user", "item", time)
+            events = tables.events.with_columns(time)
             events.sink_parquet(draft.folder / "events.parquet", compression_level=1)
         if tables.items is not None:
             tables.items.write_parquet(draft.folder / "items.parquet")
-        draft.info = limit
+        draft.info = limit | {"left_out": tables.left_out}
 
     recipe = {
         "raw": raw.digest,

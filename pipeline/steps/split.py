@@ -8,6 +8,7 @@ from pipeline.store.outputs import Draft, Output
 
 def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Output) -> Output:
     source, rules = dataset.load(), protocol.load()
+    left_out = prepared.info["left_out"]
 
     def build(draft: Draft) -> None:
         from pipeline.data.database import database
@@ -16,10 +17,11 @@ def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Ou
         files = {name: prepared.path(name) for name in prepared.files}
         with job.store.scratch() as scratch, database(scratch) as db:
             splitter = Splitter(db, source, rules, job.as_of)
-            draft.digest, draft.info = splitter.write(files, draft.folder)
+            draft.digest, draft.info = splitter.write(files, draft.folder, left_out)
 
     recipe = {
         "prepared": prepared.digest,
+        "left_out": left_out,
         "as_of": job.date,
         "filter": source.model_dump(mode="json", include=FILTER_KEYS),
         "usual_ties": source.usual_ties,

@@ -89,7 +89,7 @@ def test_threads_change_nothing(tmp_path, monkeypatch, ties):
                 db, Ml1m(min_user_events=25), CaserProtocol(ties=ties), None
             )
             draft.digest, draft.info = splitter.write(
-                {"events.parquet": tmp_path / "events.parquet"}, draft.folder
+                {"events.parquet": tmp_path / "events.parquet"}, draft.folder, {}
             )
     assert drafts[0].digest == drafts[1].digest
     assert pl.DataFrame.equals(*(pl.read_parquet(d.folder / "events.parquet") for d in drafts))
@@ -166,7 +166,7 @@ def test_the_test_period_changes_nothing_that_is_fitted(tmp_path, ties):
         files = split_with(tmp_path, rows, "global-time", f'{settings}\nties = "{ties}"', least=4)
         split, log = files.split, files.split.fitted("test")
         arrays = (log.items, log.gaps, log.offsets, *vars(split.queries["validation"]).values())
-        return split.task, catalogue(files), [array.tolist() for array in arrays]
+        return split.task, catalogue(files), [np.asarray(array).tolist() for array in arrays]
 
     rows = random_rows(2)
     future = [(user, item, 45 + time) for user, item, time in random_rows(3)]

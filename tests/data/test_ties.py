@@ -67,7 +67,9 @@ def test_v1_items_are_numbered_by_nothing_that_tells(tmp_path):
 
 
 def test_the_shuffle_is_the_same_in_every_version(tmp_path):
-    files = split_with(tmp_path, [("u", item, 0) for item in "abcdefgh"], "leave-one-out")
+    files = split_with(
+        tmp_path, [("u", item, 0) for item in "abcdefgh"], "leave-one-out", 'ties = "shuffled"'
+    )
     assert (parts(files)["u"], "".join(catalogue(files))) == ("efbgah|c|d", "gedafhcb")
     assert files.protocol["ties"] == "shuffled"
 

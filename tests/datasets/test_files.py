@@ -31,7 +31,9 @@ def test_ids_that_look_damaged_are_kept_and_pointed_out(tmp_path, capfd):
 
 
 def test_a_filter_that_keeps_nothing_shows_what_the_column_holds(tmp_path):
-    with pytest.raises(SeqbenchError, match=r"keeps 0 of 4 rows; .* 'kind' is 'buy', 'view'"):
+    with pytest.raises(
+        SeqbenchError, match=r"keeps 0 of 4 rows; .* 'kind' is 'Buy', 'buy', 'cart'"
+    ):
         events(tmp_path, ACTIONS, where={"kind": "x' OR '1'='1"})
 
 

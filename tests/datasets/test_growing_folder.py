@@ -1,9 +1,11 @@
+import bz2
 import gzip
 import io
 import os
 import random
 
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from pipeline.config import parse_moment
@@ -69,11 +71,11 @@ CUT = {
     "empty.parquet": b"",
     "a.csv.gz": gzip.compress(CLEAN.encode())[:-9],
     "in-the-time.csv": CLEAN[:-2],
-    "in-an-id.csv": "user,time,item\nu,1,i7\nu,2,i123\nu,3,i12",
     "before-the-last-cell.csv": "user,time,item\nu,1700000000,i\nu,17000",
     "in-a-letter.csv": CLEAN.encode()[: CLEAN.index("é") + 1],
-    "in-the-only-row.csv": HEADER + "u,i,17",
-    "in-the-header.csv": "user,it",
+    "in-a-quote.csv": HEADER + 'u,"i',
+    "a.csv.zst": pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-9],
+    "a.csv.bz2": bz2.compress(CLEAN.encode())[:-9],
     "a.jsonl": '{"user": "u", "item": "i", "time": 17',
 }
 
@@ -85,18 +87,20 @@ def test_a_half_written_file_is_waited_for_and_later_refused(tmp_path, name):
     with pytest.raises(UnavailableError, match=f"in/{name}.*cut off"):
         load(tmp_path, "in")
     deliver(tmp_path, name, CUT[name], 1)
-    with pytest.raises(SeqbenchError, match=f"in/{name}.*cut off"):
+    with pytest.raises(SeqbenchError, match=f"in/{name}"):
         load(tmp_path, "in")
 
 
-def test_a_whole_last_cell_needs_no_line_ending(tmp_path):
+def test_a_last_row_with_all_its_cells_needs_no_line_ending(tmp_path):
+    put(tmp_path, "short/a.csv", "time,user,item\n1,u,123\n2,u,456\n3,u,45")
+    assert [row[1] for row in load(tmp_path, "short")[0]] == ["123", "456", "45"]
     put(tmp_path, "in/a.csv", CLEAN.rstrip())
     assert load(tmp_path, "in")[0] == EVENTS
 
 
 def test_a_named_file_cut_in_its_last_cell_is_refused(tmp_path):
     put(tmp_path, "a.csv", CLEAN[:-2])
-    with pytest.raises(SeqbenchError, match=r"a.csv, line 4, column 3: the file seems cut off"):
+    with pytest.raises(SeqbenchError, match=r"a.csv, line 4, column 'time': '170000012' is far"):
         load(tmp_path, "a.csv")
 
 

@@ -22,7 +22,9 @@ def shop(folder, last_row=""):
     return path
 
 
-@pytest.mark.parametrize("cells", [",i1,5", "u1,,5", "u1,i1,many", "u1,i1,", "u1 ,i1,5"])
+@pytest.mark.parametrize(
+    "cells", [",i1,5", "u1,,5", "u1,i1,many", "u1,i1,", "u1 ,i1,5", "u1", "u1,i1,0,a,b,c"]
+)
 def test_o2_a_bad_row_fails_only_the_dates_after_it(tmp_path, cells):
     sound = split_of(shop(tmp_path), DATE).output.digest
     path = shop(tmp_path, f"{AT_THE_DATE},{cells}")
@@ -48,3 +50,13 @@ def test_o2_only_a_fault_gives_a_date_its_own_events(tmp_path):
     assert "before" not in prepared(path, DATE).info
     path = shop(tmp_path, f"{AT_THE_DATE},,i1,5")
     assert prepared(path, DATE).info["before"] == AT_THE_DATE * 10**9
+
+
+def test_o2_a_fault_in_a_later_item_fails_only_the_later_dates(tmp_path):
+    path = shop(tmp_path, f"{AT_THE_DATE},u1,new,5")
+    items = 'items = { path = "items.csv", attributes = ["colour"] }\nwhere'
+    path.write_text(path.read_text().replace("where", items))
+    (tmp_path / "items.csv").write_text("item,colour\ni1,red\nnew,red\nnew,blue\n")
+    assert split_of(path, DATE).split.task.attributes.sum() == 1
+    with pytest.raises(SeqbenchError, match="already described"):
+        split_of(path)

@@ -90,11 +90,11 @@ def test_one_fault_gives_one_message(written):
         ),
         (
             'where = { rating = { min = "x" } }',
-            'where: rating: min: expected a number, not "x"',
+            'where: rating: min: expected a number or a date, not "x"',
         ),
         (
             "where = { rating = { least = 4 } }",
-            "where: rating: unknown key 'least'. Valid: max, min",
+            "where: rating: unknown key 'least'. Valid: max, min, not, prefix",
         ),
         (
             "columns = { user = 1.5 }",

@@ -18,7 +18,9 @@ ISO = pl.from_epoch("time").dt.replace_time_zone("UTC").dt.convert_time_zone("As
 def splits(folder, datasets):
     tables = ['[[datasets]]\nname = "ml-100k"']
     tables += [f'[[datasets]]\nname = "{name}"\n{keys}' for name, keys in datasets.items()]
-    (folder / "formats.toml").write_text("\n".join([*tables, '[[protocols]]\nname = "caser"\nties = "source"']))
+    (folder / "formats.toml").write_text(
+        "\n".join([*tables, '[[protocols]]\nname = "caser"\nties = "source"'])
+    )
     job = Job(load_benchmark(folder / "formats.toml"))
     steps = plan_splits(job.benchmark)
     done = walk(job, steps)

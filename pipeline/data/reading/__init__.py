@@ -3,6 +3,7 @@
 This module holds only the settings, so that planning imports nothing heavy.
 """
 
+import re
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
@@ -16,28 +17,17 @@ Format = Literal["csv", "parquet", "jsonl", "recbole", "pairs", "sequences"]
 Column = Annotated[StrictStr, Field(min_length=1)] | Annotated[StrictInt, Field(ge=1)]
 
 SUFFIXES: dict[str, Format] = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".tab": "csv",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".inter": "recbole",
-    ".item": "recbole",
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".inter", ".item"), "recbole"),
 }
-
-# The values of `time_format` that are no strftime pattern:
 UNITS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
-# Which of a date's two leading numbers are the day and the month.
-DAY_AND_MONTH = {"day-first": ("first", "next"), "month-first": ("next", "first")}
-SPREADSHEET = "spreadsheet"
 
 
 def suffix_of(name: str) -> str:
     """That of the content: `.csv` for `events.CSV.gz`."""
-    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+    return PurePosixPath(re.sub(r"\.(gz|bz2|xz|zstd?|zip)$", "", name.lower())).suffix
 
 
 def _known_encoding(name: str) -> str:
@@ -49,7 +39,7 @@ def _known_encoding(name: str) -> str:
 
 
 def _known_time_format(text: str) -> str:
-    names = [*UNITS, *DAY_AND_MONTH, SPREADSHEET]
+    names = [*UNITS, "day-first", "month-first", "spreadsheet"]
     if "%" not in text and text not in names:
         raise ValueError(f'give a pattern such as "%d/%m/%Y %H:%M", or one of {", ".join(names)}')
     return text
@@ -70,7 +60,7 @@ class Dialect(Config):
 
     format: Format | None = None
     separator: Annotated[str, Field(pattern=r'^[^"\r\n]{1,4}$')] | None = None
-    quote: Annotated[str, Field(pattern=r"^[!-~]?$")] = '"'
+    quote: Annotated[str, Field(pattern=r"^[!-~]?$")] | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
 
     def format_of(self, name: str) -> Format:

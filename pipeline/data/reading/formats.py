@@ -2,9 +2,12 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
+from urllib.parse import unquote
 
 import duckdb
 import polars as pl
@@ -13,10 +16,10 @@ from pipeline.data.database import Database, literal
 from pipeline.data.reading import Dialect, suffix_of
 from pipeline.data.reading.delimited import read_delimited
 from pipeline.data.reading.table import ROW, FileTable, Wanted, places_in
-from pipeline.data.reading.text import plain_copy
+from pipeline.data.reading.text import CutOffError, plain_copy, unpacked
 from pipeline.errors import SeqbenchError
 
-_UNREAD = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
+_UNREAD = {".xlsx", ".xls", ".ods", ".tar", ".tgz", ".7z", ".snappy", ".lz4", ".avro", ".orc"}
 
 
 def read_table(
@@ -27,41 +30,61 @@ def read_table(
     wanted: Mapping[str, Wanted],
     scratch: Path,
 ) -> FileTable | None:
-    """None for a file that holds nothing, not even a header. `name` is the user's name for it."""
+    """None for a file that holds nothing, not even a header. `name` is the user's name for it.
+
+    The caller ends with `refuse_ragged`, once it has dropped the rows that do not matter.
+    """
+    folder = Path(mkdtemp(dir=scratch))
     if suffix_of(name) in _UNREAD:
-        raise SeqbenchError(
-            f"{name}: {suffix_of(name)} files are not read; unpack it or save it as CSV, "
-            "Parquet or JSON Lines"
-        )
-    if dialect.format_of(name) == "parquet":
-        return _read_parquet(path, name, wanted)
-    read = _read_json_lines if dialect.format_of(name) == "jsonl" else read_delimited
-    return read(db, path, name, dialect, wanted, Path(mkdtemp(dir=scratch), "rows.parquet"))
+        advice = "unpack it or save it as CSV, Parquet or JSON Lines"
+        raise SeqbenchError(f"{name}: {suffix_of(name)} files are not read; {advice}")
+    path, content = unpacked(path, name, folder / "unpacked")
+    with path.open("rb") as file:
+        form = "parquet" if file.read(5) == b"PAR1\x15" else dialect.format_of(content)
+    given = folder_columns(name, wanted)
+    wanted = {**wanted, **{role: replace(wanted[role], required=False) for role in given}}
+    if form == "parquet":
+        table: FileTable | None = _read_parquet(path, name, wanted)
+    else:
+        read = _read_json_lines if form == "jsonl" else read_delimited
+        dialect = dialect.model_copy(update={"format": form})
+        table = read(db, path, name, dialect, wanted, folder / "rows.parquet")
+        (folder / "unpacked").unlink(missing_ok=True)
+    for role, (title, value) in given.items():
+        if table and role not in table.titles:
+            rows = table.rows.with_columns(pl.lit(value).alias(role))
+            table = replace(table, rows=rows, titles=table.titles | {role: title})
+    return table
+
+
+def folder_columns(name: str, wanted: Mapping[str, Wanted]) -> dict[str, tuple[str, str]]:
+    """The title and value for each role that a folder such as dt=2024-03-01 gives."""
+    pairs = re.findall(r"([^/=]+)=([^/]*)/", name.replace("__HIVE_DEFAULT_PARTITION__", ""))
+    titles, named = [title for title, _ in pairs], {}
+    for role, column in wanted.items():
+        if (
+            isinstance(column.names[0], str)
+            and (place := column.place_in(titles, name)) is not None
+        ):
+            named[role] = titles[place], unquote(pairs[place][1])
+    return named
 
 
 def _read_parquet(path: Path, name: str, wanted: Mapping[str, Wanted]) -> FileTable:
     try:
         rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        header = rows.collect_schema().names()
-        places = places_in(header, wanted, name)
-        rows = rows.select(**{role: pl.nth(place) for role, place in places.items()})
-        rows.select(pl.all().hash().max()).collect()  # Damaged pages show only when decoded.
+        table = _flat(rows, name, wanted, lambda row: f"row {row + 1}")
+        table.rows.select(pl.all().hash().max()).collect()  # Damaged pages show only when decoded.
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise SeqbenchError(
-            f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}"
-        ) from None
-    titles = {role: header[place] for role, place in places.items()}
-    table = FileTable(name, rows.with_row_index(ROW), titles, lambda row: f"row {row + 1}")
-    for role in titles:
-        if table.type_of(role).is_nested() and not wanted[role].many:
-            table.refuse(pl.lit(True), role, "is not one value")
+        cause = str(error).splitlines()[0]
+        raise CutOffError(f"{name} is cut off or cannot be read as Parquet: {cause}") from None
     return table
 
 
 def _read_json_lines(
     db: Database, path: Path, name: str, dialect: Dialect, wanted: Mapping[str, Wanted], out: Path
 ) -> FileTable | None:
-    body = plain_copy(path, name, dialect.encoding, out.parent)
+    body = plain_copy(path, name, dialect.encoding, out.with_suffix(".txt"))
 
     def lines() -> Iterator[tuple[int, str]]:
         with body.open(encoding="utf-8") as file:
@@ -70,39 +93,80 @@ def _read_json_lines(
     if not any(lines()):
         return None
     try:
-        header = db.query("list_json_keys.sql", source=literal(body))["key"].to_list()
-        if not header:
-            _raise_first_fault(lines(), name)
-        titles = {role: header[place] for role, place in places_in(header, wanted, name).items()}
-        pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in titles.values()]
-        db.export(out, "read_json_lines.sql", source=literal(body), pointers=pointers)
-    except duckdb.InvalidInputException as error:
-        _raise_first_fault(lines(), name)
-        raise SeqbenchError(f"{name} cannot be read: {str(error).splitlines()[0]}") from None
+        shapes = json.loads(db.row("describe_json_lines.sql", source=literal(body))["shapes"])
+    except duckdb.InvalidInputException:
+        shapes = None
+    if not isinstance(shapes, dict):
+        raise _first_fault(lines(), name)
+    types: dict[str, pl.DataType] = {key: pl.String() for key in shapes}
+    for key, shape in shapes.items():
+        if isinstance(shape, list) and not isinstance(shape[0], list):
+            fields = isinstance(shape[0], dict) and dict.fromkeys(shape[0], pl.String)
+            types[key] = pl.List(pl.Struct(fields) if fields else pl.String)
+    leaves = _leaves(types)
+    keys = list(
+        {list(leaves.values())[at][0] for at in places_in([*leaves], wanted, name).values()}
+    )
+    pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
+    db.export(out, "read_json_lines.sql", source=literal(body), pointers=pointers)
+    cells = {key: pl.col("cells").list.get(place) for place, key in enumerate(keys)}
+    cells |= {key: cells[key].str.json_decode(types[key]) for key in keys if types[key].is_nested()}
+    rows = pl.scan_parquet(out, glob=False).select(cell.alias(key) for key, cell in cells.items())
+    table = _flat(
+        rows, name, wanted, lambda n: f"line {next(itertools.islice(lines(), n, None))[0]}"
+    )
+    for role, key in table.titles.items():
+        if not wanted[role].many and (shapes.get(key) == "JSON" or type(shapes.get(key)) is dict):
+            table.refuse(pl.col(role).str.contains(r"^[\[{]"), role, "is not one value")
+    return table
 
-    def place_of(row: int) -> str:
-        return f"line {next(itertools.islice(lines(), row, None))[0]}"
 
-    table = FileTable(name, pl.scan_parquet(out, glob=False).with_row_index(ROW), titles, place_of)
-    for place, role in enumerate(titles):
-        cell, kind = (pl.col(column).list.get(place) for column in ("cells", "kinds"))
-        table = table.having(table.rows.with_columns(cell.alias(role)))
-        refused = ["OBJECT"] if wanted[role].many else ["OBJECT", "ARRAY"]
-        table.refuse(kind.is_in(refused), role, "is not one value")
-        if wanted[role].many and table.first(kind == "ARRAY"):
-            arrays = pl.when(kind == "ARRAY").then(cell).str.json_decode(pl.List(pl.String))
-            values = arrays.fill_null(pl.concat_list(cell)).alias(role)
-            table = table.having(table.rows.with_columns(values))
-    return table.having(table.rows.drop("cells", "kinds"))
-
-
-def _raise_first_fault(lines: Iterator[tuple[int, str]], name: str) -> None:
+def _first_fault(lines: Iterator[tuple[int, str]], name: str) -> SeqbenchError:
     rule = "JSON Lines has one whole object on each line"
     for number, line in lines:
         try:
             if not isinstance(json.loads(line.rstrip()), dict):
-                raise SeqbenchError(f"{name}, line {number}: not an object; {rule}")
+                return SeqbenchError(f"{name}, line {number}: not an object; {rule}")
         except json.JSONDecodeError as error:
-            raise SeqbenchError(
-                f"{name}, line {number}, column {error.colno}: {error.msg}; {rule}"
-            ) from None
+            place, problem = f"{name}, line {number}, column {error.colno}", error.msg
+            if re.match(r"\s*\{\s*u?'", line):
+                problem = "this is Python's syntax, not JSON. Convert each line with "
+                problem += "json.dumps(ast.literal_eval(line))"
+            elif not line.endswith("\n"):
+                return CutOffError(f"{place}: the row is cut off; {rule}")
+            return SeqbenchError(f"{place}: {problem}; {rule}")
+    return SeqbenchError(f"{name} cannot be read; {rule}")
+
+
+def _leaves(types: Mapping[str, pl.DataType]) -> dict[str, tuple[str, str | None]]:
+    """Each column by its name, and then each field of the columns that are lists of records."""
+    leaves: dict[str, tuple[str, str | None]] = {key: (key, None) for key in types}
+    for key, kind in types.items():
+        if isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct):
+            leaves |= {
+                one.name: (key, one.name) for one in kind.inner.fields if one.name not in leaves
+            }
+    return leaves
+
+
+def _flat(
+    rows: pl.LazyFrame, name: str, wanted: Mapping[str, Wanted], place_of: Callable[[int], str]
+) -> FileTable:
+    """A row whose item is a list becomes a row for each, and its other lists run alongside."""
+    schema = rows.collect_schema()
+    leaves, cells = _leaves(schema), {}
+    titles = {role: [*leaves][at] for role, at in places_in([*leaves], wanted, name).items()}
+    for role, title in titles.items():
+        cell, inner = pl.nth(schema.names().index(leaves[title][0])), leaves[title][1]
+        cells[role] = cell.list.eval(pl.element().struct.field(inner)) if inner else cell
+    table = FileTable(name, rows.select(**cells).with_row_index(ROW), titles, place_of)
+    single = [role for role in titles if not wanted[role].many]
+    if "item" in (lists := [role for role in single if table.type_of(role) == pl.List]):
+        for role in lists:
+            uneven = pl.col(role).list.len().ne_missing(pl.col("item").list.len())
+            table.refuse(uneven, role, "is not as long as the list of items")
+        table = table.having(table.rows.explode(lists, empty_as_null=False, keep_nulls=True))
+    for role in single:
+        if table.type_of(role).is_nested():
+            table.refuse(pl.lit(True), role, "is not one value")
+    return table

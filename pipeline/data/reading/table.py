@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import polars as pl
@@ -11,13 +11,7 @@ import polars as pl
 from pipeline.errors import SeqbenchError
 
 ROW = "row"
-_EXACT_FLOATS = 2**53
-_NO_HEADER = "If it has no header, give the columns by place, or set `format`"
-_USUAL_NAMES = {
-    "user": ("user", "user_id"),
-    "item": ("item", "item_id"),
-    "time": ("time", "timestamp", "datetime"),
-}
+_NO_HEADER = "If it has no header, give places: columns = { user = 1, item = 2, time = 3 }"
 
 
 @dataclass(frozen=True)
@@ -26,7 +20,7 @@ class Wanted:
 
     names: tuple[str | int, ...]
     required: bool = True
-    many: bool = False  # Whether a cell may hold a list.
+    many: bool = False  # Whether a cell's list stays whole.
     advice: str = ""  # What to do if the file lacks it.
 
     def place_in(self, header: Sequence[str], file: str) -> int | None:
@@ -43,12 +37,6 @@ class Wanted:
         return None
 
 
-def usual(role: str, given: str | int | None, *others: str, advice: str = "") -> Wanted:
-    """The column that the user named, or else the one with a usual name for the role."""
-    names = (given,) if given else (*others[:1], *_USUAL_NAMES[role], *others[1:])
-    return Wanted(names, advice=advice)
-
-
 def _plain(title: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", title)).casefold() or title
 
@@ -57,10 +45,10 @@ def places_in(header: Sequence[str], wanted: Mapping[str, Wanted], file: str) ->
     places = {role: column.place_in(header, file) for role, column in wanted.items()}
     for role, column in wanted.items():
         if column.required and places[role] is None:
-            titles = ", ".join(shown(title) for title in header[:30])
-            headless = not any(letter.isalpha() for title in header for letter in title)
-            advice = _NO_HEADER if headless else column.advice
-            problem = f"{file} has no column {shown(column.names[0])}; its columns are {titles}"
+            name, titles = column.names[0], ", ".join(map(shown, header[:30]))
+            numbers = isinstance(name, str) and re.search(r"'-?\d[\d.: -]*'", titles)
+            advice = _NO_HEADER if numbers else column.advice
+            problem = f"{file} has no column {shown(name)}; its columns are {titles}"
             raise SeqbenchError(f"{problem}. {advice}" if advice else problem)
     return {role: place for role, place in places.items() if place is not None}
 
@@ -70,12 +58,23 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def text_of(role: str) -> pl.Expr:
+    return pl.col(role).cast(pl.String).str.strip_chars()
+
+
+def number_of(role: str) -> pl.Expr:
+    """Null if the cell is none. 2,5 is 2.5, but 2,500 could be either, so is no number."""
+    text = text_of(role).str.replace(r"^(-?\d+),(\d\d?|\d{4,})$", "$1.$2")
+    return text.cast(pl.Float64, strict=False).fill_nan(None)
+
+
 @dataclass(frozen=True)
 class FileTable:
     name: str
     rows: pl.LazyFrame  # ROW from 0, then a column for each role: text, unless the file has types.
     titles: dict[str, str]  # Each role's column, as the file names it.
     place_of: Callable[[int], str]  # "line 3", for a ROW.
+    ragged: dict[int, SeqbenchError] = field(default_factory=dict)  # Too many cells, or too few.
 
     def having(self, rows: pl.LazyFrame) -> Self:
         return replace(self, rows=rows)
@@ -86,40 +85,31 @@ class FileTable:
     def first(self, condition: pl.Expr) -> dict[str, Any] | None:
         found = self.rows.filter(condition).head(1)
         # Mostly there is none, which takes only the condition's columns to see.
-        if found.select(ROW).collect().is_empty():
-            return None
-        return found.collect().row(0, named=True)
+        return found.collect().row(0, named=True) if len(found.select(ROW).collect()) else None
 
     def error(self, row: int, role: str, problem: str) -> SeqbenchError:
         column = shown(self.titles[role])
         return SeqbenchError(f"{self.name}, {self.place_of(row)}, column {column}: {problem}")
 
-    def refuse(self, faulty: pl.Expr, role: str, problem: str) -> None:
+    def refuse(self, faulty: pl.Expr, role: str, problem: str, if_empty: str = "") -> None:
         """Raises for the first faulty row. `problem` follows the cell's value."""
         if row := self.first(faulty):
-            raise self.error(row[ROW], role, f"{shown(row[role])} {problem}")
+            empty = row[role] is None or not str(row[role]).strip()
+            problem = f"the cell is empty{if_empty}" if empty else f"{shown(row[role])} {problem}"
+            raise self.error(row[ROW], role, problem)
 
-    def require_filled(self, role: str) -> None:
-        kind, empty = self.type_of(role), pl.col(role).is_null()
-        if kind in (pl.String, pl.Categorical, pl.Enum):
-            empty |= pl.col(role).cast(pl.String).str.strip_chars() == ""
+    def refuse_ragged(self) -> None:
+        if self.ragged and (row := self.first(pl.col(ROW).is_in(list(self.ragged)))):
+            raise self.ragged[row[ROW]]
+
+    def with_text(self, role: str) -> Self:
+        """This column as the text of ids. Parquet's 7 and 7.0 are both "7", and its NaN is none."""
+        kind, column = self.type_of(role), pl.col(role)
+        if kind.is_float():
+            column, exact = column.fill_nan(None), 2**53 if kind == pl.Float64 else 2**24
+            inexact = (column != column.round()) | (column.abs() >= exact)
+            self.refuse(inexact, role, "is a float that holds no exact id; export ids as text")
+            column = column.cast(pl.Int64)
         elif kind == pl.Binary:
-            empty |= pl.col(role) == b""
-        if row := self.first(empty):
-            raise self.error(row[ROW], role, "the cell is empty")
-
-    def with_ids(self, *roles: str) -> Self:
-        """These columns as text. Parquet's 7 and 7.0 are both "7"."""
-        rows = self.rows
-        for role in roles:
-            self.require_filled(role)
-            kind, column = self.type_of(role), pl.col(role)
-            if kind.is_float():
-                exact = _EXACT_FLOATS if kind == pl.Float64 else 2**24
-                inexact = (column != column.round()) | ~(column.abs() < exact)
-                self.refuse(inexact, role, "is a float that holds no exact id; export ids as text")
-                column = column.cast(pl.Int64)
-            elif kind == pl.Binary:
-                column = column.bin.encode("hex")
-            rows = rows.with_columns(column.cast(pl.String))
-        return self.having(rows)
+            column = column.bin.encode("hex")
+        return self.having(self.rows.with_columns(column.cast(pl.String)))

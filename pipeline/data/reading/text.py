@@ -1,13 +1,17 @@
-"""A user's text file, unpacked and decoded, within the limits."""
+"""A user's file, unpacked and decoded, within the limits."""
 
+import bz2
 import gzip
+import lzma
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO, Any
+from typing import Any
+from zipfile import BadZipFile, ZipExtFile, ZipFile
 
+import pyarrow as pa
+
+from pipeline.data.reading.finding import is_data
 from pipeline.errors import SeqbenchError
 
 MAX_LINE = 2**20
@@ -15,74 +19,74 @@ MAX_UNPACKED = 64 * 2**30
 # Logs shrink 3 to 50 times. Without this, a small file could fill the disk before it is refused.
 MAX_PACKING = 500
 _ALWAYS_UNPACKED = 64 * 2**20
+# By a file's first three bytes, as exports often have no ending.
+_UNPACKERS: dict[bytes, Any] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7z": lzma.open,
+    b"\x28\xb5\x2f": lambda path: pa.input_stream(path, "zstd"),
+    b"PK\x03": lambda path: _only_member(ZipFile(path)),
+}
 
 
 class CutOffError(SeqbenchError):
     """The file ends too early."""
 
 
-@contextmanager
-def _opened(path: Path, name: str, encoding: str) -> Iterator[IO[str]]:
-    opener: Any = gzip.open if name.lower().endswith(".gz") else open
+def unpacked(path: Path, name: str, copy: Path) -> tuple[Path, str]:
+    """The content, in `copy` if the file is packed, and the name whose ending tells its format."""
+    with path.open("rb") as file:
+        if not (unpack := _UNPACKERS.get(file.read(3))):
+            return path, name
+    most = min(MAX_UNPACKED, max(_ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size))
     try:
-        with opener(path, "rt", encoding=encoding, errors="surrogateescape") as file:
-            yield file
-    except EOFError:
-        raise CutOffError(f"{name} is cut off: its gzip data has no end") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise SeqbenchError(f"{name} cannot be unpacked with gzip: {error}") from None
+        with unpack(path) as packed, copy.open("wb") as file:
+            while file.write(packed.read(MAX_LINE)):
+                if file.tell() > most:
+                    raise ValueError(f"it unpacks to more than the limit of {most:,} bytes")
+            return copy, packed.name if isinstance(packed, ZipExtFile) else name
+    except (ValueError, RuntimeError) as error:
+        raise SeqbenchError(f"{name}: {error}; unpack it first") from None
+    except (EOFError, OSError, BadZipFile, lzma.LZMAError, zlib.error) as error:
+        raise CutOffError(f"{name} is cut off or cannot be unpacked: {error}") from None
+
+
+def _only_member(archive: ZipFile) -> Any:
+    names = [name for name in archive.namelist() if is_data(name) and not name.endswith("/")]
+    if len(names) != 1:
+        raise ValueError(f"it holds {len(names)} files, not one")
+    return archive.open(names[0])
 
 
 def chunks(path: Path, name: str, encoding: str) -> Iterator[str]:
     """Runs of whole lines, with "\\n" for every kind of line ending and no byte-order mark."""
-    most = min(MAX_UNPACKED, max(_ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size))
-    lines = size = 0
-    with _opened(path, name, encoding) as file:
+    line = 1
+    with path.open(encoding=encoding, errors="surrogateescape") as file:
         try:
             while start := file.read(MAX_LINE):
-                chunk = start + file.readline(MAX_LINE + 1)
-                _require_text(chunk, name, encoding, lines)
+                chunk = start + (rest := file.readline(MAX_LINE + 1))
                 # Only the last line can be longer than what one read gives.
-                if len(chunk.removesuffix("\n").rpartition("\n")[2]) > MAX_LINE:
-                    line = lines + start.count("\n") + 1
-                    raise SeqbenchError(
-                        f"{name}, line {line}: longer than the limit of {MAX_LINE:,} characters"
-                    )
-                if size + len(chunk) > most:
-                    raise SeqbenchError(
-                        f"{name} unpacks to more than the limit, which is {MAX_PACKING} times its "
-                        f"size and at most {MAX_UNPACKED // 2**30} GiB; unpack or divide it first"
-                    )
-                yield chunk if size else chunk.removeprefix("\ufeff")
-                lines, size = lines + chunk.count("\n"), size + len(chunk)
-        except UnicodeError:
-            raise _not_text(name, f"not {encoding}") from None
+                if len(start.rpartition("\n")[2] + rest.rstrip("\n")) > MAX_LINE:
+                    line += start.count("\n")
+                    limit = f"the limit of {MAX_LINE:,} characters"
+                    raise SeqbenchError(f"{name}, line {line}: longer than {limit}")
+                if b"\0" in chunk.encode():
+                    raise UnicodeEncodeError(encoding, chunk, chunk.index("\0"), 0, "")
+                yield chunk.removeprefix("\ufeff") if line == 1 else chunk
+                line += chunk.count("\n")
+        except UnicodeError as error:
+            fault = error.start if isinstance(error, UnicodeEncodeError) else 0
+            line += chunk.count("\n", 0, fault) if fault else 0
+            if fault and fault >= len(chunk) - 3 and not chunk[-1].isascii():
+                raise CutOffError(f"{name}, line {line}: cut off, or not {encoding}") from None
+            raise SeqbenchError(
+                f"{name}, line {line}: not {encoding} text. Save it as UTF-8, or set `encoding`, "
+                'such as "cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text)'
+            ) from None
 
 
-def plain_copy(path: Path, name: str, encoding: str, scratch: Path) -> Path:
-    """The file unpacked and in UTF-8, for readers that take a path."""
-    with NamedTemporaryFile("w", encoding="utf-8", newline="", dir=scratch, delete=False) as copy:
-        copy.writelines(chunks(path, name, encoding))
-    return Path(copy.name)
-
-
-def _require_text(chunk: str, name: str, encoding: str, lines_before: int) -> None:
-    try:
-        chunk.encode()
-        fault = chunk.find("\0")
-    except UnicodeEncodeError as error:
-        fault = error.start
-    if fault >= 0:
-        line = lines_before + chunk.count("\n", 0, fault) + 1
-        if fault >= len(chunk) - 3 and not chunk[-1].isascii():
-            raise CutOffError(f"{name}, line {line}: cut off inside a letter, or not {encoding}")
-        nul = "has a NUL character, so is " if chunk[fault] == "\0" else ""
-        raise _not_text(f"{name}, line {line}", f"{nul}not {encoding}")
-
-
-def _not_text(place: str, problem: str) -> SeqbenchError:
-    return SeqbenchError(
-        f"{place}: {problem} text. Save it as UTF-8, or set `encoding`, such as "
-        '"cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text). Parquet and gzip files '
-        "must end in .parquet and .gz"
-    )
+def plain_copy(path: Path, name: str, encoding: str, copy: Path) -> Path:
+    """The text in UTF-8, for readers that take a path."""
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(chunks(path, name, encoding))
+    return copy

@@ -25,13 +25,12 @@ def put(folder, name, content):
 
 
 def load(folder, path, **settings):
-    """The events as (user, item, nanoseconds), and the table of items."""
+    """The events as (user, item, nanoseconds), the table of items, and the rows left out."""
     source = Files.parse({"path": path} | settings, "shop")
     with tempfile.TemporaryDirectory() as scratch:
         tables = source.read(source.locate(Settings(), folder, Path(scratch)), Path(scratch))
-        return tables.events.with_columns(
-            pl.col("time").cast(pl.Int64)
-        ).collect().rows(), tables.items
+        rows = tables.events.with_columns(pl.col("time").cast(pl.Int64)).collect().rows()
+        return rows, tables.items, tables.left_out
 
 
 def events(folder, content, name="events.csv", **settings):

@@ -61,7 +61,7 @@ def test_ids_are_kept_exactly_as_written(tmp_path_factory, ids):
     ids = [*ids, "NULL", "nan", "1e3", "1.0", "#1"]
     content = io.StringIO()
     csv.writer(content).writerows([("user", "item", "time"), *((one, one, 1) for one in ids)])
-    rows = events(tmp_path_factory.mktemp("ids"), content.getvalue(), id_spaces="keep")
+    rows = events(tmp_path_factory.mktemp("ids"), content.getvalue(), id_spaces="keep", missing=[])
     assert [row[:2] for row in rows] == [(one, one) for one in ids]
 
 

@@ -79,7 +79,7 @@ def test_parquet_ids_become_text(tmp_path):
         {"item": [7.5]},
         {"item": [1e17]},
         {"item": [float("nan")]},
-        {"item": [[1]]},
+        {"user": [[1]]},
         {"item": [None]},
         {"time": [date(9999, 1, 1)]},
         {"time": [True]},
@@ -104,9 +104,9 @@ def test_research_formats_keep_the_order(tmp_path, form, content):
     assert events(tmp_path, content, "a.txt", format=form) == [("u", "02", None), ("u", "1", None)]
 
 
-def test_a_workbook_or_an_archive_is_refused_unopened(tmp_path):
-    with pytest.raises(SeqbenchError, match=r"\.zip files are not read"):
-        events(tmp_path, b"PK\x03\x04", "events.zip")
+def test_a_workbook_is_refused_unopened(tmp_path):
+    with pytest.raises(SeqbenchError, match=r"\.xlsx files are not read"):
+        events(tmp_path, b"PK\x03\x04", "events.xlsx")
 
 
 @pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["", "u"]), pl.Binary])

@@ -70,7 +70,7 @@ def test_iso_times_agree_with_python(tmp_path_factory, moments):
         ("20240313", "date without dashes", "%Y%m%d", -12 * HOUR),
         ("20240313120000", "date without dashes", "%Y%m%d%H%M%S", 0),
         ("45364.5", "spreadsheet's day number", "spreadsheet", 0),
-        ("13/03/24 12:00:00.000000007", "not a time", "%d/%m/%y %H:%M:%S%.f", 7),
+        ("13/03/24 12:00:00.000000007", "outside the years", "%d/%m/%y %H:%M:%S%.f", 7),
         ("12:00 13.03.24 +0100", "not a time", "%H:%M %d.%m.%y %z", -HOUR),
     ],
 )
