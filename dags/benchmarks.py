@@ -1,7 +1,7 @@
 """An Airflow DAG for each benchmark file, with a task for each step of its plan."""
 
 from contextlib import nullcontext
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -9,6 +9,7 @@ from airflow.sdk import (
     DAG,
     BaseOperator,
     BaseOperatorLink,
+    BaseSensorOperator,
     CronTriggerTimetable,
     Param,
     TaskGroup,
@@ -16,21 +17,24 @@ from airflow.sdk import (
     get_parsing_context,
 )
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
+from croniter import croniter
 
 from pipeline import progress
 from pipeline.definition import components
 from pipeline.definition.benchmark import BUILT_IN, Benchmark
-from pipeline.definition.plan import Plan, Step, slug
-from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
+from pipeline.definition.plan import Plan
+from pipeline.errors import SeqbenchError, UnavailableError, reason
 from pipeline.orchestration import hardware, tasks
 from pipeline.orchestration.catalogue import read_catalogue
 from pipeline.settings import read_settings
 from pipeline.steps import dag_runner, garbage, runner
+from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import Job
 from pipeline.store import keys
+from pipeline.store.names import slug
 
 CHECK = "check_settings"
-FAILURE = "failure"
+ENDING = "ending"
 request = dag_runner.read_request()
 settings = read_settings()
 
@@ -64,21 +68,20 @@ class CheckSettings(BaseOperator):
 
 
 class RunStep(BaseOperator):
-    """Returns the ref of the step's output: XCom carries nothing larger."""
+    """Returns the ref of its output and pushes how it ended. XCom carries nothing larger."""
 
     operator_extra_links = (MlflowLink(),)
 
-    def __init__(self, benchmark: Benchmark, step: Step, **options: Any) -> None:
+    def __init__(self, benchmark: Benchmark, steps: Plan, **options: Any) -> None:
         super().__init__(**options)
-        self.benchmark, self.step = benchmark, step
+        self.benchmark, self.steps = benchmark, steps
         self.url = ""
 
     def execute(self, context: Any) -> str:
         progress.prefer_standard_output()
-        instance, step = context["ti"], self.step
-        pulled = {source: instance.xcom_pull(source) for source in step.needs + step.gathers}
-        refs = {source: ref for source, ref in pulled.items() if ref}
-        if not step.can_run(refs):
+        instance, step = context["ti"], self.steps[self.task_id]
+        done = endings(instance, tasks.looks_at(self.steps, step))
+        if not step.can_run(done) or (step.action == runner.RECORD and not done.endings):
             raise AirflowSkipException("the earlier steps gave no result")
         job = Job(
             self.benchmark,
@@ -86,25 +89,53 @@ class RunStep(BaseOperator):
             context["params"]["force"],
             task_url=None if request else instance.log_url,
             whole=request.whole if request else True,
+            moves_alias=step.action != "announce" or not has_later_date(self.benchmark, context),
         )
         try:
             with hardware.own_gpu(settings) if step.wants_gpu else nullcontext():
-                ref = runner.execute(job, step, refs)
-            self.url = job.store.get(ref).info.get("url", "")
+                output = runner.execute(job, self.steps, step.id, done)
         except (Exception, AirflowTaskTimeout) as error:
-            why, starved = runner.reason(error), isinstance(error, NotEnoughDataError)
+            ending = done.endings.setdefault(step.id, Ending(read_at=datetime.now(UTC)))
+            why = ending.reason = reason(error)
             if isinstance(error, AirflowTaskTimeout):
-                why = f"it ran for longer than timeout_hours = {self.benchmark.timeout_hours:g}"
-            instance.xcom_push(FAILURE, {"reason": why, "starved": starved})
+                ending.reason = (
+                    f"it ran longer than timeout_hours = {self.benchmark.timeout_hours:g}"
+                )
+            instance.xcom_push(ENDING, ending.model_dump(mode="json"))
             if runner.is_skip(job, error):
-                instance.update_dagrun_note(f"Skipped {step.title}: {why}")
+                note = tasks.with_line(context["dag_run"].note, f"Skipped {step.title}: {why}")
+                instance.update_dagrun_note(note)
                 raise AirflowSkipException(why) from None
             # Clearing a task raises its max_tries, and so gives it all its retries again.
             retries_made = instance.try_number - 1 - (instance.max_tries - self.retries)
             if tasks.deserves_retry(self.benchmark, error, retries_made):
                 raise
-            raise AirflowFailException(why) from None
-        return ref
+            advice = tasks.what_to_clear(self.steps, step, done, error)
+            raise AirflowFailException(f"{ending.reason}{advice}") from None
+        instance.xcom_push(ENDING, done.endings[step.id].model_dump(mode="json"))
+        self.url = output.info.get("url", "")
+        return output.ref
+
+
+class EarlierDates(BaseSensorOperator):
+    """Airflow's backfill runs dates side by side; the gate must hear them in order."""
+
+    def poke(self, context: Any) -> bool:
+        return context["ti"].get_previous_dagrun(state="running") is None
+
+
+def endings(instance: Any, step_ids: list[str]) -> Walk:
+    pulled = {step_id: instance.xcom_pull(step_id, key=ENDING) for step_id in step_ids}
+    return Walk(endings={step_id: ending for step_id, ending in pulled.items() if ending})
+
+
+def has_later_date(benchmark: Benchmark, context: Any) -> bool:
+    """Whether this is a backfill whose next date is still to end, and will then move the alias."""
+    run = context["dag_run"]
+    if run.run_type != "backfill" or not benchmark.schedule:
+        return False
+    later = croniter(benchmark.schedule, run.logical_date).get_next(datetime)
+    return bool(context["ti"].get_dr_count(run.dag_id, [later], states=["queued", "running"]))
 
 
 def build_dag(benchmark: Benchmark, steps: Plan) -> DAG:
@@ -115,7 +146,7 @@ def build_dag(benchmark: Benchmark, steps: Plan) -> DAG:
         tags={"seqbench"},
         schedule=CronTriggerTimetable(cron, timezone="UTC", run_immediately=True) if cron else None,
         catchup=False,
-        # Dates in order, so that the gate finds the result of the date before.
+        # Dates in order, so that the gate finds the date before. A backfill ignores it.
         max_active_runs=1,
         is_paused_upon_creation=benchmark.folder == BUILT_IN,
         params={
@@ -158,7 +189,7 @@ def add_tasks(benchmark: Benchmark, steps: Plan) -> None:
     for step in steps.values():
         operators[step.id] = RunStep(
             benchmark=benchmark,
-            step=step,
+            steps=steps,
             task_id=step.id,
             task_display_name=step.title,
             task_group=groups[places[step.id]] if step.id in places else None,
@@ -168,29 +199,27 @@ def add_tasks(benchmark: Benchmark, steps: Plan) -> None:
         )
         sources = [operators[source] for source in dict.fromkeys(step.needs + step.gathers)]
         operators[step.id].set_upstream(sources or check)
+    if benchmark.schedule and not request:
+        wait = EarlierDates(task_id="earlier_dates", mode="reschedule", poke_interval=10)
+        operators[runner.RECORD] >> wait >> operators["judge"]
     end = EmptyOperator(task_id="all_succeeded", trigger_rule=TriggerRule.NONE_FAILED)
     end.set_upstream([operators[step_id] for step_id in tasks.unwatched(steps)])
 
 
 @garbage.as_whole_process()
-def run_once(dag: DAG, steps: Plan, request: dag_runner.Request) -> runner.Walk:
+def run_once(dag: DAG, steps: Plan, request: dag_runner.Request) -> Walk:
     from airflow.utils.db import initdb
 
     initdb()
     run = dag.test(logical_date=None, run_conf={"as_of": request.as_of, "force": request.force})
-    instances, walk = {one.task_id: one for one in run.get_task_instances()}, runner.Walk()
+    instances = {one.task_id: one for one in run.get_task_instances()}
     if instances[CHECK].state != "success":
         raise UnavailableError(f"{CHECK} failed")
-    for step_id in steps:
-        instance = instances[step_id]
-        if instance.state == "success":
-            walk.refs[step_id] = instance.xcom_pull(step_id)
-        elif failure := instance.xcom_pull(step_id, key=FAILURE):
-            walk.failures[step_id] = failure["reason"]
-            if failure["starved"]:
-                walk.starved.add(step_id)
-        elif instance.state == "failed":
-            walk.failures[step_id] = "it crashed; see Airflow's log"
+    walk = endings(instances[CHECK], list(steps))
+    for step_id in steps.keys() - walk.endings.keys():
+        if instances[step_id].state == "failed":
+            crash = Ending(read_at=datetime.now(UTC), reason="it crashed; see Airflow's log")
+            walk.endings[step_id] = crash
     return walk
 
 

@@ -4,7 +4,7 @@ It compares the data with what each date saw, not events with a cursor, so nothi
 burst of files or while the scheduler is down.
 """
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
@@ -13,12 +13,12 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from pipeline import progress
 from pipeline.definition.benchmark import Benchmark
-from pipeline.definition.plan import slug
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.orchestration.catalogue import read_catalogue
 from pipeline.orchestration.new_data import dates_to_rerun, is_watched
 from pipeline.settings import read_settings
 from pipeline.steps.job import Job
+from pipeline.store.names import slug
 
 
 class FindDates(BaseOperator):
@@ -41,14 +41,17 @@ class FindDates(BaseOperator):
             raise AirflowSkipException(f"waiting: {error}") from None
         except SeqbenchError as error:
             raise AirflowFailException(str(error)) from None
+        now = datetime.now(UTC)
         return [
             {
                 # One run for one change: a rerun that fails is not started again and again.
                 "trigger_run_id": f"new_data__{past.date.isoformat()}__{past.change}",
                 "conf": {"as_of": past.date.isoformat()},
-                "run_after": past.date.isoformat(),  # Queued runs start in this order.
+                # Queued runs start in this order. Not the date itself, or Airflow's dashboard
+                # would file a failure in the past.
+                "run_after": (now - timedelta(seconds=len(dates) - place)).isoformat(),
             }
-            for past in dates
+            for place, past in enumerate(dates)
         ]
 
 

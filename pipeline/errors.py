@@ -43,3 +43,10 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     if not names:
         return f"unknown {kind} '{name}'; there are none to choose from"
     return f"unknown {kind} '{name}'.{did_you_mean(name, names)} Valid: {', '.join(names)}"
+
+
+def reason(error: BaseException) -> str:
+    """For a line of output: any error but ours is named by its class."""
+    if isinstance(error, SeqbenchError | UnavailableError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

@@ -15,7 +15,7 @@ LAST_EVENT = 'name = "leave-one-out"'
 # On `walks`, the first is always right and the second only guesses.
 MARKOV, POP = 'name = "markov"', 'name = "pop"'
 CASER = 'name = "caser"\nepochs = 2\ndim = 8'
-TO_MLFLOW = ("publish", "announce")
+TO_MLFLOW = ("announce",)
 
 
 def with_genres(folder, rows=None, title="Item", **tables):
@@ -31,16 +31,17 @@ def with_genres(folder, rows=None, title="Item", **tables):
 def run_without(actions, path, as_of=None, models=None, task_url=None):
     """Runs a benchmark file but for some of its steps, which saves the tests much time."""
     benchmark = load_benchmark(path).narrowed(models=models)
-    job = Job(benchmark, parse_moment(as_of) if as_of else None, task_url=task_url)
+    job = Job(
+        benchmark, parse_moment(as_of) if as_of else None, task_url=task_url, whole=not models
+    )
     steps = plan(benchmark)
-    for action in actions:
-        for step_id in steps.ids(action):
-            del steps[step_id]
+    for step_id in [one for action in actions for one in steps.ids(action)]:
+        del steps[step_id]
     return RunResults(job, steps, walk(job, steps))
 
 
 def scored(path, **options):
-    results = run_without(("audit", "summarise", "gate", *TO_MLFLOW), path, **options)
+    results = run_without(("audit", "record", *TO_MLFLOW), path, **options)
     assert not results.failures, results.failures
     return results
 

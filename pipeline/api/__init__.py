@@ -2,8 +2,9 @@
 
 from pipeline.api.audits import audit
 from pipeline.api.backfills import backfill
+from pipeline.api.champions import promote, status
+from pipeline.api.cleaning import clean
 from pipeline.api.lists import score
 from pipeline.api.runs import run, split
-from pipeline.steps.retention import clean
 
-__all__ = ["audit", "backfill", "clean", "run", "score", "split"]
+__all__ = ["audit", "backfill", "clean", "promote", "run", "score", "split", "status"]

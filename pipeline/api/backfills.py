@@ -84,10 +84,10 @@ def backfill(
     check(chosen)
     if out:
         out_folder.require_writable(out, map(_folder_name, dates))
-    done = Backfill(chosen, {})
+    done, whole = Backfill(chosen, {}), narrows_nothing(datasets, protocols, models, seeds)
     for number, date in enumerate(dates, 1):
         progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
-        job = Job(chosen, date, force, whole=narrows_nothing(datasets, protocols, models, seeds))
+        job = Job(chosen, date, force, whole=whole, moves_alias=number == len(dates))
         run = done.runs[date] = RunResults(job, steps, walk(job, steps))
         if out:
             run.write(Path(out, _folder_name(date)))

@@ -13,6 +13,7 @@ _RUN_FILES = (
     "report.html",
     "leaderboard.md",
     "leaderboard.tex",
+    "verdicts.json",
     "audit.*.*.json",
     "recall-ild.*.*.png",
 )

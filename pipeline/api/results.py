@@ -11,9 +11,10 @@ from pipeline import progress
 from pipeline.api import out_folder
 from pipeline.definition.plan import Plan
 from pipeline.evaluation.leaderboard import Board
+from pipeline.publishing.bulletin import Bulletin
 from pipeline.publishing.tables import COLUMNS
+from pipeline.steps.endings import Walk
 from pipeline.steps.job import Job
-from pipeline.steps.runner import Walk
 from pipeline.store.outputs import Output
 from pipeline.store.result import Result
 
@@ -46,8 +47,8 @@ class RunResults:
     @cached_property
     def table(self) -> pl.DataFrame:
         """The rows of results.csv."""
-        for summary in self.outputs("summarise"):
-            return pl.read_csv(summary.path("results.csv").read_bytes(), schema=COLUMNS)
+        if self._summary:
+            return pl.read_csv(self._summary.path("results.csv").read_bytes(), schema=COLUMNS)
         return COLUMNS.to_frame()
 
     @property
@@ -55,6 +56,17 @@ class RunResults:
         """One for each dataset and protocol."""
         summaries = self.outputs("summarise")
         return [Board(**board) for summary in summaries for board in summary.info["boards"]]
+
+    @property
+    def verdicts(self) -> list[Bulletin]:
+        """For each dataset and protocol: the verdict on this date, and the champion."""
+        summaries = self.outputs("summarise")
+        return [Bulletin(**one) for summary in summaries for one in summary.info["bulletins"]]
+
+    @property
+    def _summary(self) -> Output | None:
+        """None if the run has no result."""
+        return next((summary for summary in self.outputs("summarise") if summary.files), None)
 
     def lists(self) -> pl.LazyFrame:
         """The rows of lists.parquet."""
@@ -72,9 +84,9 @@ class RunResults:
         )
 
     def write(self, folder: Path) -> None:
-        if not self.outputs("summarise") and out_folder.run_files(folder):
+        if not self._summary and out_folder.run_files(folder):
             progress.say(f"Nothing was written to {folder}: its files are an earlier run's.", "red")
-        for summary in self.outputs("summarise"):
+        if summary := self._summary:
             with out_folder.replacing(folder) as draft:
                 for name in summary.files:
                     shutil.copyfile(summary.path(name), draft / name)

@@ -34,6 +34,7 @@ def run(
     check(chosen)
     if out:
         out_folder.require_writable(out)
+    job.ledger.state()  # A damaged record is named before any work.
     if airflow:
         from pipeline.steps.dag_runner import walk_dag
 

@@ -22,14 +22,20 @@ def finish(results: RunResults) -> None:
     """Prints the leaderboards and the way to MLflow, and exits non-zero if any step failed."""
     width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, _NARROWEST), _WIDEST)
     console = Console(width=width, markup=False, emoji=False, highlight=False)
-    for board in results.leaderboards:
-        show(board, console)
-    for parent in results.outputs("announce"):
-        if command := server_command(results.job.settings):
-            print(f"To browse the runs, start MLflow:\n  {command}")
-        print(f"Runs:     {parent.info['runs_url']}\nReport:   {parent.info['url']}")
-        for champion in parent.info["champions"]:
-            print(f"Champion: {champion}")
+    boards = {(board.dataset, board.protocol): board for board in results.leaderboards}
+    for bulletin in results.verdicts:
+        if board := boards.get((bulletin.dataset, bulletin.protocol)):
+            show(board, console)
+        else:
+            console.print(f"\n{bulletin.dataset} / {bulletin.protocol}", style="bold")
+        print(*bulletin.lines, "", sep="\n")
+    for announced in results.outputs("announce"):
+        if "url" in announced.info:
+            if command := server_command(results.job.settings):
+                print(f"To browse the runs, start MLflow:\n  {command}")
+            print(f"Runs:     {announced.info['runs_url']}\nReport:   {announced.info['url']}")
+        for champion in filter(None, (bulletin.champion for bulletin in results.verdicts)):
+            print(f"Champion: {champion.uri}")
     exit_if_any(results.failures)
 
 

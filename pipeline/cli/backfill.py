@@ -38,7 +38,8 @@ def command(
 ) -> None:
     """Run a benchmark as of each past date of its schedule, with no server."""
     from pipeline import progress
-    from pipeline.api.backfills import backfill
+    from pipeline.api.backfills import backfill, show_date
+    from pipeline.cli._champions import show_champion
     from pipeline.cli._failures import exit_if_any
 
     done = backfill(
@@ -54,6 +55,13 @@ def command(
         out=out,
     )
     _print_figures(done)
+    for date, run in done.runs.items():
+        for one in run.verdicts:
+            if one.verdict.state in ("failed", "held"):
+                causes = " ".join(one.verdict.causes)
+                print(f"{show_date(date)}, {one.dataset} / {one.protocol}: {causes}")
+    for bulletin in list(done.runs.values())[-1].verdicts:
+        show_champion(bulletin.champion)
     for title, why in done.skipped.items():
         progress.say(f"skipped: {title}: {why}", "yellow")
     exit_if_any(done.failures)

@@ -22,7 +22,7 @@ def command(
     """Free the store of what no kept run needs. MLflow is left alone."""
     from rich.filesize import decimal
 
-    from pipeline.steps.retention import clean
+    from pipeline.api.cleaning import clean
 
     freed = clean(days=days, before=before, forget=names(forget) or (), dry_run=dry_run)
     print(

@@ -1,7 +1,6 @@
 """A benchmark's steps and their edges. Pure: the CLI walks it, and the DAG makes tasks of it."""
 
 import itertools
-import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
-from pipeline.store import keys
+from pipeline.store.names import slug
 
 MAX_STEPS = 5000
-GPU_ACTIONS = {"tune", "train", "rank"}
+GPU_ACTIONS = {"tune", "train", "rank", "judge"}
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,7 @@ class Step:
         return [one for many in self.inputs.values() if isinstance(many, tuple) for one in many]
 
     def can_run(self, done: Container[str]) -> bool:
-        """Whether all it needs is done, and something of the first input that it gathers."""
-        first = next((many for many in self.inputs.values() if isinstance(many, tuple)), ())
-        gathered = not first or any(source in done for source in first)
-        return gathered and all(source in done for source in self.needs)
+        return all(source in done for source in self.needs)
 
     @property
     def wants_gpu(self) -> bool:
@@ -61,6 +57,7 @@ class Plan(dict[str, Step]):
     def __init__(self) -> None:
         super().__init__()
         self._by_work: dict[str, str] = {}
+        self._order: dict[str, int] = {}
 
     def add(
         self,
@@ -85,6 +82,7 @@ class Plan(dict[str, Step]):
                 )
             assert step.id not in self
             self[step.id], self._by_work[work] = step, step.id
+            self._order[step.id] = len(self._order)
         return self._by_work[work]
 
     def add_dataset(self, dataset: DatasetEntry) -> str:
@@ -104,12 +102,25 @@ class Plan(dict[str, Step]):
     ) -> None:
         place = place_of(dataset, protocol, label, seed)
         arguments = {"dataset": dataset, "protocol": protocol, "label": label, "seed": seed}
-        self.add("publish", place, result=self.add("score", place, arguments, **sources))
+        self.add("score", place, arguments, **sources)
 
     def add_ending(self) -> None:
-        """Adds the steps that gather all results: the report, and MLflow's parent run."""
-        summary = self.add("summarise", results=self.ids("score"), audits=self.ids("audit"))
-        self.add("announce", summary=summary, published=self.ids("publish"))
+        """Adds the steps that enter the run in the ledger, and show what follows from it."""
+        results = self.ids("score")
+        recorded = self.add("record", results=results, audits=self.ids("audit"))
+        judged = self.add("judge", recorded=recorded)
+        # Both go on after a failure: the report and MLflow must show that too.
+        summary = self.add("summarise", recorded=recorded, after=(judged,))
+        self.add("announce", recorded=recorded, after=(summary,))
+
+    def lineage(self, step_id: str) -> list[str]:
+        """The step and all that it needs, each after its own needs."""
+        found, pending = set(), [step_id]
+        while pending:
+            if (one := pending.pop()) not in found:
+                found.add(one)
+                pending += self[one].needs
+        return sorted(found, key=self._order.__getitem__)
 
     def ids(self, action: str) -> tuple[str, ...]:
         return tuple(step.id for step in self.values() if step.action == action)
@@ -119,14 +130,6 @@ def place_of(
     dataset: DatasetEntry, protocol: ProtocolEntry, label: str, seed: int
 ) -> tuple[str, ...]:
     return dataset.label, protocol.label, label, f"seed-{seed}"
-
-
-def slug(label: str) -> str:
-    """The label as part of an Airflow id. Labels that differ give slugs that differ."""
-    plain = re.sub(r"[^A-Za-z0-9.-]+", "_", label).strip("_")
-    if plain == label and len(label) <= 50:
-        return label
-    return f"{plain[:43].rstrip('_')}-{keys.digest(label)[:6]}"
 
 
 def plan_splits(benchmark: Benchmark) -> Plan:
@@ -147,7 +150,7 @@ def plan(benchmark: Benchmark) -> Plan:
         raise SeqbenchError(f"{benchmark.name} has no [[models]] for these datasets and protocols")
     steps.add_ending()
     if benchmark.gate:
-        steps.add("gate", results=steps.ids("score"), after=steps.ids("announce"))
+        steps.add("gate", judged="judge", after=steps.ids("announce"))
     return steps
 
 

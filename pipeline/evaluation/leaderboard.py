@@ -1,14 +1,16 @@
 """Ranks the results that share a fingerprint, and marks those that the best does not beat."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 
 from pydantic import BaseModel
 
-from pipeline.definition.benchmark import Benchmark
-from pipeline.evaluation.measures import samples, yardstick
+from pipeline.evaluation.measures import samples
 from pipeline.evaluation.statistics import LEVEL, Sample, against_first
-from pipeline.store.result import COSTS, Result, grouped
+from pipeline.store.names import short_date
+from pipeline.store.result import COSTS, FOR_LISTS, Result, grouped
+
+LEAST_SEEDS = 3
 
 
 class Figure(BaseModel):
@@ -24,6 +26,7 @@ class Row(BaseModel):
     notes: list[str] = []
     published: dict[str, float] = {}
     p_value: float | None = None  # Against the best, after Holm's correction.
+    is_one_draw: bool = False  # Training has luck in it, and too few seeds measure that.
 
     @property
     def tied(self) -> bool:
@@ -39,7 +42,16 @@ class Board(BaseModel):
     select_by: str
     users: int
     sources: list[str]  # Of the published figures.
-    rows: list[Row]
+    rows: list[Row]  # Those that lack `metric` come last.
+    failed: list[str] = []
+
+    @property
+    def ranked(self) -> list[Row]:
+        return [row for row in self.rows if self.metric in row.figures]
+
+    @property
+    def apart(self) -> list[Row]:
+        return self.rows[len(self.ranked) :]
 
     @property
     def title(self) -> str:
@@ -53,48 +65,46 @@ class Board(BaseModel):
         return [name for name in dict.fromkeys(names) if name not in COSTS]
 
 
-def short_date(as_of: str) -> str:
-    return as_of.removesuffix("T00:00:00+00:00")
-
-
-def comparable(results: Sequence[Result]) -> list[list[Result]]:
-    """The groups within which results may be ranked."""
-    return grouped(results, lambda one: (one.cell.dataset, one.cell.protocol, one.fingerprint))
-
-
-def leaderboard(benchmark: Benchmark, results: Sequence[Result]) -> Board:
-    """Of one group from `comparable`."""
+def leaderboard(
+    results: Sequence[Result],
+    select_by: str,
+    sign: int,
+    papers: Mapping[str, Mapping[str, dict[str, float]]],
+) -> Board:
+    """Of one split. `papers` holds published figures by source, model and metric."""
     cell = results[0].cell
-    by = yardstick(benchmark, cell.protocol, [one.metrics["test"] for one in results])
-    # A paper's figures are for its whole dataset, not for a snapshot.
-    papers = [
-        paper
-        for paper in benchmark.published
-        if (paper.dataset, paper.protocol, None) == (cell.dataset, cell.protocol, cell.as_of)
-    ]
+    assert len({one.fingerprint for one in results}) == 1
+    has_it = any(select_by in one.metrics["test"] for one in results)
+    metric = select_by if has_it else FOR_LISTS
     rows, deciding, users = [], {}, 0
     for seeds in grouped(results, lambda one: one.cell.model):
         measured = samples(seeds)
         rows.append(row := _row(seeds, measured))
-        for paper in papers:
-            row.published |= paper.figures.get(row.model, {})
-        if by.metric in measured:
-            deciding[row.model] = measured[by.metric]
+        for figures in papers.values():
+            row.published |= figures.get(row.model, {})
+        if metric in measured:
+            deciding[row.model] = measured[metric]
         users = max([users, *(len(sample.users) for sample in measured.values())])
-    rows.sort(key=lambda row: -by.sign * row.figures[by.metric].mean)
-    if len(deciding) == len(rows):
-        p_values = against_first([deciding[row.model] for row in rows])
-        for row, p_value in zip(rows[1:], p_values, strict=True):
-            row.p_value = p_value
+
+    def place(row: Row) -> tuple[bool, float]:
+        if select_by in row.figures:
+            return False, -sign * row.figures[select_by].mean
+        return True, -row.figures[FOR_LISTS].mean
+
+    rows.sort(key=place)
+    tested = [row for row in rows if row.model in deciding]
+    p_values = against_first([deciding[row.model] for row in tested])
+    for row, p_value in zip(tested[1:], p_values, strict=True):
+        row.p_value = p_value
     return Board(
         dataset=cell.dataset,
         protocol=cell.protocol,
         as_of=cell.as_of,
         fingerprint=results[0].fingerprint,
-        metric=by.metric,
-        select_by=by.wanted,
+        metric=metric,
+        select_by=select_by,
         users=users,
-        sources=[p.source for p in papers if any(row.model in p.figures for row in rows)],
+        sources=[name for name, paper in papers.items() if any(row.model in paper for row in rows)],
         rows=rows,
     )
 
@@ -109,9 +119,11 @@ def _row(seeds: Sequence[Result], measured: dict[str, Sample]) -> Row:
                 spread=stdev(values) if len(values) > 1 else None,
                 margin=measured[name].margin if name in measured else None,
             )
+    trained = seeds[0].sources.get("trained")
     return Row(
         model=seeds[0].cell.model,
         seeds=[one.cell.seed for one in seeds],
         figures=figures,
         notes=seeds[0].notes,
+        is_one_draw=len(seeds) < LEAST_SEEDS and (not trained or bool(trained.info["curve"])),
     )

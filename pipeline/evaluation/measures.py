@@ -1,40 +1,12 @@
-"""The metric that decides between results, and its value for each test query."""
+"""A result's metrics for each test query."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from pipeline.definition.benchmark import Benchmark
-from pipeline.definition.components import load_metrics
 from pipeline.evaluation.statistics import Sample
 from pipeline.store.result import Result
-
-# Every protocol reports it, and a list is enough to compute it.
-_FOR_LISTS = "ndcg_at_10"
-
-
-@dataclass(frozen=True)
-class Yardstick:
-    metric: str
-    sign: int  # 1 if higher is better, else -1.
-    wanted: str  # Differs from `metric` if some results lack it.
-
-
-def yardstick(
-    benchmark: Benchmark,
-    protocol: str,
-    reported: Iterable[Collection[str]],
-    wanted: str | None = None,
-) -> Yardstick:
-    """`wanted`, by default the protocol's `select_by`, if all of the results report it."""
-    entry = next(one for one in benchmark.protocols if one.label == protocol)
-    metrics = load_metrics(benchmark, entry)
-    wanted = wanted or next(iter(metrics))
-    shared = set(metrics).intersection(*reported)
-    name = next(name for name in (wanted, _FOR_LISTS, *metrics) if name in shared)
-    return Yardstick(name, 1 if metrics[name].higher_is_better else -1, wanted)
 
 
 def per_query(result: Result) -> pl.DataFrame:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from pipeline.definition.benchmark import Benchmark, benchmark_files, load_benchmark
-from pipeline.definition.plan import Plan, plan, slug
+from pipeline.definition.plan import Plan, plan
+from pipeline.errors import reason
 from pipeline.settings import read_settings
 from pipeline.steps.dag_runner import read_request
-from pipeline.steps.runner import reason
+from pipeline.store.names import slug
 
 
 @dataclass

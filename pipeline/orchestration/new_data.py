@@ -6,12 +6,15 @@ from pipeline import progress
 from pipeline.datasets.files import Files
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.entries import DatasetEntry
-from pipeline.definition.plan import Plan, slug
+from pipeline.definition.plan import Plan
 from pipeline.errors import UnavailableError
+from pipeline.ledger.late_data import PastDate, past_dates
 from pipeline.steps import snapshots
+from pipeline.steps.endings import Walk
 from pipeline.steps.job import Job
 from pipeline.steps.runner import execute
 from pipeline.store import keys
+from pipeline.store.names import slug
 from pipeline.store.outputs import Output
 
 _SECONDS_TO_SETTLE = 30
@@ -21,12 +24,17 @@ def is_watched(benchmark: Benchmark) -> bool:
     return benchmark.rerun_dates > 0 and any(map(snapshots.can_change, benchmark.datasets))
 
 
-def dates_to_rerun(job: Job) -> list[snapshots.PastDate]:
+def dates_to_rerun(job: Job) -> list[PastDate]:
     """The affected ones among the benchmark's latest `rerun_dates` dates, oldest first."""
-    if not snapshots.has_dates(job):
+    if not (sightings := job.ledger.state().sightings):
         return []
     datasets = filter(snapshots.can_change, job.benchmark.datasets)
-    dates = snapshots.past_dates(job, {one.label: _prepared(job, one) for one in datasets})
+    today = {slug(one.label): _prepared(job, one) for one in datasets}
+    dates = past_dates(
+        sightings,
+        {name: prepared.digest for name, prepared in today.items()},
+        lambda seen, aspect: snapshots.digest(job, today[seen.dataset], seen.as_of, aspect),
+    )
     first = max(0, len(dates) - job.benchmark.rerun_dates)
     if left := [past.date.isoformat() for past in dates[:first] if past.change]:
         progress.say(
@@ -56,9 +64,8 @@ def _prepared(job: Job, dataset: DatasetEntry) -> Output:
     time.sleep(min(_SECONDS_TO_SETTLE, job.settings.watch_seconds))
     if changing := files - listing():
         raise UnavailableError(f"{min(changing)} is still being written")
-    steps, refs = Plan(), dict[str, str]()
+    steps, done = Plan(), Walk()
     steps.add_dataset(dataset)
-    for step in steps.values():
-        ref = refs[step.id] = execute(job, step, refs)
-    job.store.write(note, f"{state} {ref}".encode())
-    return job.store.get(ref)
+    prepared = [execute(job, steps, step_id, done) for step_id in steps][-1]
+    job.store.write(note, f"{state} {prepared.ref}".encode())
+    return prepared

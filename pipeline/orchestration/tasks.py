@@ -5,7 +5,9 @@ from datetime import datetime
 from pipeline.config import parse_moment
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.plan import Plan, Step
-from pipeline.errors import SeqbenchError, UnavailableError
+from pipeline.errors import DamagedError, SeqbenchError, UnavailableError
+from pipeline.steps.endings import Walk
+from pipeline.steps.runner import RECORD
 
 # With a delay that doubles from 30 seconds up to an hour, these outlast most of a night.
 OUTAGE_RETRIES = 12
@@ -27,6 +29,33 @@ def deserves_retry(benchmark: Benchmark, error: BaseException, retries_made: int
     if isinstance(error, SeqbenchError):
         return False
     return isinstance(error, UnavailableError) or retries_made < benchmark.retries
+
+
+def looks_at(steps: Plan, step: Step) -> list[str]:
+    """The steps whose endings the task has to fetch."""
+    if step.action == RECORD:
+        return list(dict.fromkeys(one for last in step.gathers for one in steps.lineage(last)))
+    return [*steps.lineage(step.id)[:-1], *step.gathers]
+
+
+def what_to_clear(steps: Plan, step: Step, done: Walk, error: BaseException) -> str:
+    """For a fault that clearing this task alone cannot mend."""
+    if isinstance(error, DamagedError):
+        makers = [one for one, ref in done.refs.items() if ref == error.ref]
+        task = f"the task {makers[0]}" if makers else "the run's first task"
+        return f"\nClear {task} with all that is downstream of it."
+    if step.action in ("prepare", "split"):
+        return (
+            f"\nThis task reads the files as {steps.lineage(step.id)[0]} copied them, at "
+            f"{done.endings[step.id].read_at:%Y-%m-%d %H:%M} UTC. If you have changed them since, "
+            "clear that task with all that is downstream of it."
+        )
+    return ""
+
+
+def with_line(note: str | None, line: str) -> str:
+    """A run's note may be the user's own."""
+    return note if note and line in note else "\n\n".join(filter(None, [note, line]))
 
 
 def unwatched(steps: Plan) -> list[str]:

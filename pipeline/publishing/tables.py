@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.evaluation.leaderboard import Board, Row
+from pipeline.evaluation.leaderboard import LEAST_SEEDS, Board, Row
+from pipeline.store.result import FOR_LISTS
 
 # Of results.csv.
 COLUMNS = pl.Schema(
@@ -67,13 +68,13 @@ def _filled(*columns: Column) -> list[Column]:
 
 def verdict_columns(board: Board) -> list[Column]:
     """The mark, the model and the deciding metric with its uncertainty."""
-    figures = [row.figures[board.metric] for row in board.rows]
+    figures = [row.figures.get(board.metric) for row in board.rows]
     return _filled(
         Column("", ["*", *("=" if row.tied else "" for row in board.rows[1:])], numeric=False),
         Column("model", [row.model for row in board.rows], numeric=False),
-        Column(heading(board.metric), [_number(figure.mean) for figure in figures]),
-        Column("±95%", [_number(figure.margin) for figure in figures]),
-        Column("seed sd", [_number(figure.spread) for figure in figures]),
+        Column(heading(board.metric), [_number(one.mean if one else None) for one in figures]),
+        Column("±95%", [_number(one.margin if one else None) for one in figures]),
+        Column("seed sd", [_number(one.spread if one else None) for one in figures]),
     )
 
 
@@ -92,9 +93,9 @@ def paper_columns(board: Board) -> list[Column]:
 
 def metric_columns(board: Board) -> list[Column]:
     """All but the deciding metric. Recall and ILD lead, for where room is short."""
+    leading = [FOR_LISTS] if board.apart else ["recall_at_10", "ild_at_10"]
     others = sorted(
-        board.metrics[1:],
-        key=lambda name: (name not in ("recall_at_10", "ild_at_10"), not name.endswith("_at_10")),
+        board.metrics[1:], key=lambda name: (name not in leading, not name.endswith("_at_10"))
     )
     return [
         Column(heading(name), [_number(_mean(row, name)) for row in board.rows]) for name in others
@@ -140,15 +141,30 @@ def notes(board: Board) -> list[str]:
     lines = [
         f"Test part, {board.users:,} users, {count} seed{'s' * (count != '1')}. * is the best."
     ]
+    tested = any(row.p_value is not None for row in board.rows)
+    draws = [row.model for row in board.ranked if row.is_one_draw and tested]
     if any(row.tied for row in board.rows):
         lines.append("= cannot be told from it (paired by user, Holm's correction, 5%).")
-    elif any(row.p_value is not None for row in board.rows):
-        lines.append("It beats all others (paired by user, Holm's correction, 5%).")
+    elif tested:
+        subject = "These weights beat" if draws else "It beats"
+        lines.append(f"{subject} all other ranked entries (paired by user, Holm's correction, 5%).")
+    if draws:
+        lines.append(
+            f"With fewer than {LEAST_SEEDS} seeds, the verdict on {', '.join(draws)} is about "
+            "these weights, not about the model: another seed may turn it round."
+        )
     if board.metric != board.select_by:
         lines.append(
-            f"Sorted by {heading(board.metric)}, as not all entries have "
-            f"{heading(board.select_by)}: lists alone cannot give it."
+            f"Sorted by {heading(board.metric)}, as lists alone cannot give "
+            f"{heading(board.select_by)}."
         )
+    if board.apart:
+        lines.append(
+            f"Not ranked, as lists alone cannot give {heading(board.metric)}: "
+            f"{', '.join(row.model for row in board.apart)}. They follow by {heading(FOR_LISTS)}."
+        )
+    if board.failed:
+        lines.append(f"Failed: {', '.join(board.failed)}.")
     lines += [f"{row.model}: {note.rstrip('.')}." for row in board.rows for note in row.notes]
     return lines + [f"Paper: {source.rstrip('.')}." for source in board.sources]
 

@@ -11,11 +11,11 @@ from pydantic import BaseModel
 from pipeline import progress
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.entries import ModelEntry
-from pipeline.definition.plan import slug
 from pipeline.errors import UnavailableError
 from pipeline.settings import bundled
+from pipeline.steps.endings import Walk
 from pipeline.steps.job import Job
-from pipeline.steps.runner import Walk
+from pipeline.store.names import slug
 
 # Names the folder through which the DAG file gets the request and gives back what happened.
 FOLDER_VARIABLE = "SEQBENCH_ONE_OFF"

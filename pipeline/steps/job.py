@@ -7,9 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.definition.benchmark import Benchmark
+from pipeline.ledger.log import Ledger
+from pipeline.publishing.tracking.links import Origin
 from pipeline.settings import Settings, read_settings
 from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output, Store
+from pipeline.store.result import Cell
 
 KEYED = False
 
@@ -22,10 +25,27 @@ class Job:
     settings: Settings = field(default_factory=read_settings)
     task_url: str | None = None  # The Airflow task that runs the step, if a server has one.
     whole: bool = False  # Known to cover the whole file, so it brings its date up to date.
+    moves_alias: bool = True  # False if a later date of a backfill is still to come.
 
     @cached_property
     def store(self) -> Store:
         return Store(self.settings)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.store, self.benchmark.name)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.settings, self.store, self.benchmark.name, self.task_url)
+
+    def cell(self, dataset: str, protocol: str, model: str, seed: int) -> Cell:
+        labels = {"dataset": dataset, "protocol": protocol, "model": model}
+        return Cell(benchmark=self.benchmark.name, seed=seed, as_of=self.date, **labels)
+
+    def note(self, kind: str, **info: Any) -> Output:
+        """The output of a step that has only something to say."""
+        return self.store.make(kind, info, lambda draft: draft.info.update(info))
 
     @property
     def date(self) -> str | None:

@@ -7,7 +7,6 @@ from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.steps.job import Job
 from pipeline.steps.pack import pack
 from pipeline.store.outputs import Draft, Output
-from pipeline.store.result import Cell
 
 
 def score(
@@ -37,14 +36,7 @@ def score(
         "length": length,
     }
     scored = job.cached("score", recipe, build, map(type, metrics.values()), ["numpy"])
-    cell = Cell(
-        benchmark=job.benchmark.name,
-        dataset=dataset.label,
-        protocol=protocol.label,
-        model=label,
-        seed=seed,
-        as_of=job.date,
-    )
+    cell = job.cell(dataset.label, protocol.label, label, seed)
     if "trained" in sources:
         name = next(m.name for m in job.benchmark.models_for(dataset, protocol) if m.label == label)
         sources["packed"] = pack(job, name, length, sources)

@@ -31,7 +31,7 @@ def train(
     def build(draft: Draft) -> None:
         fitting.files.require_queries()
         with (
-            live_curve(job, labels, seed, split.digest, draft.ref) as track,
+            live_curve(job.origin, job.cell(seed=seed, **labels), split.digest, draft.ref) as track,
             progress.bar() as show,
         ):
 

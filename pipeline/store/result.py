@@ -13,6 +13,9 @@ from pipeline.store.outputs import Output
 
 COSTS = ("train_seconds", "epochs", "score_seconds", "peak_memory_mb")
 
+# Every protocol reports it, and a list is enough to compute it.
+FOR_LISTS = "ndcg_at_10"
+
 _Member = TypeVar("_Member")
 
 
@@ -40,7 +43,7 @@ class Result:
 
     @cached_property
     def sources(self) -> dict[str, Output]:
-        """By role: split, ranked, scored, and any of trained, tuned and reranked."""
+        """By role: split, ranked, scored, and any of trained, packed, tuned and reranked."""
         return {role: self.output.source(ref) for role, ref in self.output.recipe["refs"].items()}
 
     @property
@@ -65,6 +68,20 @@ class Result:
             lists = self.sources["ranked"].recipe["lists"]
             origin = None if "seed" in lists else lists
         return keys.digest([self.fingerprint, origin, reranked and reranked.recipe["reranker"]])
+
+    @property
+    def design(self) -> str | None:
+        """Equal for one model with the same code and settings, whatever the data and the seed."""
+        if not (trained := self.sources.get("trained")):
+            return None
+        reranker = (
+            self.sources["reranked"].recipe["reranker"] if "reranked" in self.sources else None
+        )
+        return keys.digest([trained.recipe["code"], trained.recipe["settings"], reranker])
+
+    @property
+    def answers(self) -> Output:
+        return self.sources.get("reranked", self.sources["ranked"])
 
     def path(self, role: str, name: str) -> Path:
         return self.sources[role].path(name)
@@ -98,22 +115,34 @@ class Result:
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting that shaped the result, with defaults filled in, by dotted name."""
-        split, sources = self.sources["split"], self.sources
-        groups = {
-            "dataset": split.recipe["filter"],
-            "protocol": split.recipe["protocol"] | split.info["protocol"],
-        }
+        sources, groups = self.sources, _split_settings(self.sources["split"])
         if trained := sources.get("trained"):
             name = trained.info.get("model") or trained.recipe["model"]
             groups["model"] = {"name": name} | trained.recipe["settings"]
         if reranked := sources.get("reranked"):
             weight = {"relevance_weight": reranked.info["relevance_weight"]}
             groups["rerank"] = reranked.recipe["reranker"] | weight
-        return {
-            f"{group}.{key}": value
-            for group, values in groups.items()
-            for key, value in values.items()
-        }
+        return _dotted(groups)
+
+
+def rules_of(split: Output) -> dict[str, Any]:
+    """What must be equal for figures of two dates to mean the same."""
+    return {
+        key: value for key, value in _dotted(_split_settings(split)).items() if value is not None
+    }
+
+
+def _split_settings(split: Output) -> dict[str, dict[str, Any]]:
+    return {
+        "dataset": split.recipe["filter"],
+        "protocol": split.recipe["protocol"] | split.info["protocol"],
+    }
+
+
+def _dotted(groups: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    return {
+        f"{group}.{key}": one for group, values in groups.items() for key, one in values.items()
+    }
 
 
 def grouped(members: Iterable[_Member], key: Callable[[_Member], Hashable]) -> list[list[_Member]]:

@@ -1,11 +1,15 @@
+import shutil
+
 import pytest
 
 from pipeline import api
+from pipeline.api import clean
 from pipeline.errors import SeqbenchError
 from pipeline.settings import Settings
-from pipeline.steps.retention import clean
 from pipeline.store.outputs import Store
-from tests.examples import walks, write_benchmark, write_events
+from tests.examples import START, walks, write_benchmark, write_events
+from tests.shop import BROKEN, POP, Shop, date
+from tests.verdicts import without_charts as without_charts
 
 
 def stored(home):
@@ -17,7 +21,7 @@ def test_clean_frees_replaced_results_and_keeps_the_current_ones_whole(
 ):
     path = write_benchmark(tmp_path)
     current = api.run(path)
-    write_events(tmp_path / "events.csv", walks(seed=1))
+    write_events(tmp_path / "events.csv", [*walks(), ("u0", "late", START)])
     [replaced] = api.run(path).results
     # Back to the first data: the current result is now the older one.
     write_events(tmp_path / "events.csv", walks())
@@ -79,3 +83,21 @@ def test_another_tools_lists_are_kept_with_their_sources(tmp_path, mlflow_client
     clean(days=0)
     outputs = [result.output, *result.sources.values()]
     assert [Store(Settings()).find(one.ref) for one in outputs] == outputs
+
+
+def test_the_champion_and_the_weights_that_the_gate_needs_stay(tmp_path, mlflow_client):
+    shop = Shop(tmp_path)
+    shop.run(1)
+    shop.edit(BROKEN, POP)
+    shop.run(2)
+    clean(days=0, before=date(3))
+    shutil.rmtree(tmp_path / "home/artifacts")
+    assert f"its weights of {date(1)} get" in shop.gate(3)
+    assert shop.recommend("i3") == "i4"
+
+
+def test_a_search_stays_whole(tmp_path, mlflow_client):
+    path = write_benchmark(tmp_path, models=['name = "markov"'], top="tuning = { trials = 3 }")
+    trials = api.run(path).outputs("tune")
+    clean(days=0)
+    assert api.run(path).outputs("tune") == trials

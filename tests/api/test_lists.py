@@ -10,6 +10,7 @@ from pipeline.errors import SeqbenchError
 from pipeline.steps.runner import walk
 from tests.data.reading.samples import put
 from tests.examples import seqbench, walks, write_benchmark
+from tests.verdicts import runs
 
 # Under leave-one-out, ann's target is 7 and bo's is 8. cy has too few events to be asked.
 ROWS = [
@@ -169,7 +170,7 @@ def test_a_models_own_lists_tie_with_it_on_one_leaderboard_and_reach_mlflow(
     pop, tool = (dict(table.filter(model=m)["metric", "value"].rows()) for m in ("pop", "tool"))
     assert len(tool) == 12
     assert tool.items() <= pop.items()
-    run = mlflow_client.get_run(results.outputs("publish")[0].recipe["run_id"])
+    run = next(run for run in runs(mlflow_client) if run.data.tags["model"] == "tool")
     assert run.data.metrics["test/ndcg_at_10"] == tool["ndcg_at_10"] > 0
 
 

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.definition.benchmark import load_benchmark
-from pipeline.definition.plan import plan, plan_splits, slug
+from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
+from pipeline.store.names import slug
 
 
 @pytest.fixture
@@ -28,10 +29,10 @@ def test_each_step_comes_after_its_inputs_and_the_gate_last(planned):
     order = list(steps)
     for place, step in enumerate(steps.values()):
         assert set(step.needs + step.gathers) <= set(order[:place])
-    assert order[-3:] == ["summarise", "announce", "gate"]
-    assert set(steps["announce"].gathers) == set(steps.ids("publish"))
+    assert order[-5:] == ["record", "judge", "summarise", "announce", "gate"]
+    assert set(steps["record"].gathers) == {*steps.ids("score"), *steps.ids("audit")}
     assert "announce" in steps["gate"].gathers
-    assert {step.action for step in steps.values() if step.wants_gpu} == {"train", "rank"}
+    assert {step.action for step in steps.values() if step.wants_gpu} == {"train", "rank", "judge"}
 
 
 def test_entries_share_a_training_and_its_candidates(planned):
@@ -39,7 +40,7 @@ def test_entries_share_a_training_and_its_candidates(planned):
         '{ name = "narm" }, { name = "narm", label = "mmr", '
         'rerank = { name = "mmr", relevance_weight = [0.3, 0.5, 0.7] } }'
     )
-    counts = {"split": 1, "audit": 1, "train": 1, "rank": 2, "rerank": 3, "publish": 4}
+    counts = {"split": 1, "audit": 1, "train": 1, "rank": 2, "rerank": 3, "score": 4}
     assert {action: len(steps.ids(action)) / 2 for action in counts} == counts
     assert steps[steps.ids("train")[0]].arguments["labels"]["model"] == "narm"
 
@@ -70,11 +71,11 @@ def test_a_protocol_can_be_kept_to_some_datasets(tmp_path):
         benchmark.narrowed(datasets=["ml-100k"], protocols=["global-time"])
 
 
-def test_the_summary_needs_one_result_but_no_audit(planned):
+def test_a_run_is_recorded_and_shown_whatever_else_fails(planned):
     steps = planned('{ name = "pop" }')
-    assert steps["summarise"].can_run(steps.ids("score")[:1])
-    assert not steps["summarise"].can_run(steps.ids("audit"))
-    assert not steps["announce"].can_run(steps.ids("publish"))
+    assert steps["record"].can_run([])
+    assert steps["summarise"].can_run(["record"]) and steps["announce"].can_run(["record"])
+    assert not steps["announce"].can_run(steps.ids("score"))
 
 
 def test_too_many_steps_are_refused(planned):

@@ -1,10 +1,20 @@
 import numpy as np
 import pytest
 
-from pipeline.evaluation.leaderboard import comparable, leaderboard
+from pipeline.evaluation.leaderboard import leaderboard
 from pipeline.publishing import tables
-from tests.examples import write_benchmark
-from tests.verdicts import CASER, LAST_EVENT, MARKOV, POP, scored, with_genres
+from tests.examples import walks, write_benchmark
+from tests.verdicts import (
+    CASER,
+    LAST_EVENT,
+    MARKOV,
+    POP,
+    TO_MLFLOW,
+    run_without,
+    scored,
+    with_genres,
+)
+from tests.verdicts import without_charts as without_charts
 
 pytestmark = pytest.mark.usefixtures("mlflow_client")
 
@@ -18,8 +28,8 @@ PAPER = """
 
 
 def board_of(path, **options):
-    results = scored(path, **options)
-    return leaderboard(results.job.benchmark, results.results)
+    [board] = run_without(TO_MLFLOW, path, **options).leaderboards
+    return board
 
 
 def test_rows_are_sorted_and_only_the_equal_one_is_marked(tmp_path):
@@ -40,7 +50,7 @@ def test_rows_are_sorted_and_only_the_equal_one_is_marked(tmp_path):
 def test_a_figure_is_the_mean_over_seeds_with_their_spread(tmp_path):
     results = scored(write_benchmark(tmp_path, models=[CASER], top="seeds = [0, 1]"))
     values = [one.metrics["test"]["map"] for one in results.results]
-    figure = leaderboard(results.job.benchmark, results.results).rows[0].figures["map"]
+    figure = leaderboard(results.results, "map", 1, {}).rows[0].figures["map"]
     assert (figure.mean, figure.spread) == pytest.approx((np.mean(values), np.std(values, ddof=1)))
     assert figure.margin > figure.spread > 0
 
@@ -51,18 +61,32 @@ def test_a_metric_that_should_be_low_sorts_upwards(tmp_path):
     assert [(row.model, row.p_value) for row in board.rows] == [("markov", None), ("pop", None)]
 
 
-def test_with_a_list_only_entry_all_are_ranked_by_a_metric_they_share(tmp_path):
+def test_v9_an_entry_without_the_deciding_metric_stands_apart(tmp_path):
+    models = [POP, MARKOV + '\nlabel = "near"\nreach = 1\nwindow = 1']
     reranked = MARKOV + '\nrerank = { name = "mmr" }'
-    board = board_of(with_genres(tmp_path, protocol='name = "caser"', models=[POP, reranked]))
-    assert (board.metric, board.rows[0].model) == ("ndcg_at_10", "markov")
-    assert "map" not in board.rows[0].figures
-    assert "Sorted by ndcg@10, as not all entries have map" in tables.markdown(board)
+    rows = walks(length=30, items=40)
+    alone, beside = (
+        board_of(with_genres(tmp_path, rows, protocol='name = "caser"', models=entries))
+        for entries in (models, [reranked, *models])
+    )
+    assert [row.model for row in beside.rows] == [*(row.model for row in alone.rows), "markov"]
+    assert [row.p_value for row in beside.rows] == [*(row.p_value for row in alone.rows), None]
+    assert (beside.metric, [row.model for row in beside.apart]) == ("map", ["markov"])
+    assert "Not ranked, as lists alone cannot give map: markov" in tables.markdown(beside)
 
 
-def test_other_fingerprints_are_never_ranked_together(tmp_path):
-    path = write_benchmark(tmp_path, protocol=LAST_EVENT)
-    early, late = (scored(path, as_of=date).results for date in ("2023-11-22", "2023-11-24"))
-    assert comparable(early + late) == [early, late]
+def test_if_all_entries_lack_it_they_are_ranked_by_a_metric_of_lists(tmp_path):
+    reranked = [f'{model}\nrerank = {{ name = "mmr" }}' for model in (POP, MARKOV)]
+    board = board_of(with_genres(tmp_path, protocol='name = "caser"', models=reranked))
+    assert (board.metric, board.rows[0].model, board.apart) == ("ndcg_at_10", "markov", [])
+
+
+@pytest.mark.parametrize("seeds", [1, 2, 3])
+def test_v3_under_three_seeds_the_verdict_is_about_the_weights(tmp_path, seeds):
+    path = write_benchmark(tmp_path, models=[CASER, MARKOV], top=f"seeds = {[*range(seeds)]}")
+    notes = " ".join(tables.notes(board_of(path)))
+    assert ("the verdict on caser is about these weights" in notes) == (seeds < 3)
+    assert ("It beats" in notes) == (seeds == 3)
 
 
 def test_the_papers_figures_are_shown_only_for_the_whole_dataset(tmp_path):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pipeline.definition.benchmark import load_benchmark
-from pipeline.definition.plan import plan_splits
+from pipeline.definition.plan import plan
 from pipeline.errors import UnavailableError
 from pipeline.orchestration import new_data
 from pipeline.steps.job import Job
@@ -26,7 +26,10 @@ class Shop:
 
     def run(self, days, whole=True):
         for day in days:
-            walk(Job(self.benchmark, at(day), whole=whole), plan_splits(self.benchmark))
+            steps = plan(self.benchmark)
+            for step_id in ("judge", "summarise", "announce"):
+                del steps[step_id]
+            walk(Job(self.benchmark, at(day), whole=whole), steps)
 
     def deliver(self, name, day):
         write_events(self.folder / f"events-{name}.csv", [("u1", name, int(at(day).timestamp()))])
@@ -121,3 +124,21 @@ def test_a_date_that_met_a_bad_file_reruns_once_it_is_mended(tmp_path):
     assert list(shop.reruns()) == [25]
     shop.run([25])
     assert shop.reruns() == {}
+
+
+@pytest.mark.parametrize(("ties", "affected"), [("shuffled", []), ("source", [18, 22])])
+def test_the_order_of_rows_counts_only_if_ties_keep_it(tmp_path, ties, affected):
+    shop = Shop(tmp_path, protocol=f'name = "caser"\nties = "{ties}"')
+    write_events(tmp_path / "events.csv", walks()[::-1])
+    assert list(shop.reruns()) == affected
+
+
+def test_a_rerun_that_cannot_read_the_files_is_not_started_again(tmp_path):
+    shop = Shop(tmp_path)
+    shop.deliver("late", 20)
+    found = shop.reruns()
+    bad = tmp_path / "events-bad.csv"
+    bad.write_text("user,item,time\nu1,i1,-\nu1,i2,1700000000\n")
+    shop.run([22])
+    bad.unlink()
+    assert shop.reruns() == found

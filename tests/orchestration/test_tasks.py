@@ -43,7 +43,7 @@ def test_every_benchmark_parses_to_a_dag_without_torch(tmp_path, monkeypatch):
     assert dags.keys() == benchmark_files().keys()
     assert dags["shop"].keys() == {*steps, "check_settings", "all_succeeded"}
     on_gpu = {task for task, (queue, _) in dags["shop"].items() if queue == "gpu"}
-    assert on_gpu == {*steps.ids("train"), *steps.ids("rank")}
+    assert on_gpu == {*steps.ids("train"), *steps.ids("rank"), "judge"}
     assert {timeout for _, timeout in dags["shop"].values()} == {7200}
 
 

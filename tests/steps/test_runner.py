@@ -33,11 +33,11 @@ def test_a_failure_stops_only_what_needs_it(job):
     blocked = steps.add("add", ("blocked",), {"value": 10}, first=bad)
     free = steps.add("add", ("free",), {"value": 100}, first=good)
     gathered = steps.add("add", ("gathered",), rest=(bad, good, blocked, free))
-    steps.add("add", ("nothing-to-gather",), rest=(bad, blocked))
+    nothing = steps.add("add", ("nothing-to-gather",), rest=(bad, blocked))
 
     done = walk(job, steps)
     totals = {step: job.store.get(ref).info["total"] for step, ref in done.refs.items()}
-    assert totals == {good: 1, free: 101, gathered: 102}
+    assert totals == {good: 1, free: 101, gathered: 102, nothing: 0}
     assert (done.failures, done.starved) == ({bad: "two\nlines"}, set())
 
 
@@ -69,5 +69,5 @@ def test_a_walk_leaves_the_callers_collector_as_it_was(job):
 def test_a_second_walk_says_that_it_computed_nothing(job, capfd):
     steps = Plan()
     steps.add("add")
-    assert walk(job, steps) == walk(job, steps)
+    assert walk(job, steps).refs == walk(job, steps).refs
     assert ["cached" in line for line in capfd.readouterr().err.splitlines()] == [False, True]

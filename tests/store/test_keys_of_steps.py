@@ -51,9 +51,10 @@ job = Job(load_benchmark(Path(sys.argv[1])))
 prepared = prepare.prepare(job, dataset, fetch.fetch(job, dataset))
 cut = split.split(job, dataset, protocol, prepared)
 refs = {"split": cut.ref}
+labels = dict.fromkeys(["dataset", "protocol", "model"], "any")
 train.live_curve = lambda *_: __import__("contextlib").nullcontext(lambda curve: None)
 for model in job.benchmark.models:
-    trained = train.train(job, model.name, model.settings, 0, {}, cut)
+    trained = train.train(job, model.name, model.settings, 0, labels, cut)
     ranked = rank.rank(job, model.name, protocol, None, cut, trained)
     packed = pack.pack(job, model.name, 10, {"split": cut, "trained": trained, "ranked": ranked})
     refs[model.label] = [trained.ref, ranked.ref, packed.ref]

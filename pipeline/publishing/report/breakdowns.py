@@ -18,6 +18,7 @@ Records = list[dict[str, Any]]
 
 def by_history_length(split: Split, results: Sequence[Result], metric: str) -> Records:
     """The metric's mean over the queries of each fifth."""
+    results = [result for result in results if metric in result.metrics["test"]]
     tables = [per_query(result) for result in results]
     if not all(metric in table for table in tables):
         return []
@@ -30,8 +31,7 @@ def by_popularity(split: Split, results: Sequence[Result]) -> Records:
     counts = np.append(split.item_counts("test"), 0)
     hits = []
     for result in results:
-        answers = result.sources.get("reranked", result.sources["ranked"])
-        ranking = read_ranking(answers, "test")
+        ranking = read_ranking(result.answers, "test")
         assert ranking
         hits.append(ranking.ranks <= HIT_CUTOFF)
     return _means(counts[split.queries["test"].targets.clip(max=split.task.items)], results, hits)

@@ -1,5 +1,7 @@
 """The report's charts. Names reach them as data, never as part of an expression."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +10,7 @@ import vl_convert
 
 from pipeline.definition.entries import group_of
 from pipeline.evaluation.leaderboard import Board
-from pipeline.ledger.history import Entry
+from pipeline.publishing.bulletin import DateFigures
 from pipeline.publishing.report.breakdowns import Records
 from pipeline.publishing.tables import heading
 from pipeline.store.result import Result, grouped
@@ -16,6 +18,7 @@ from pipeline.store.result import Result, grouped
 Chart = alt.TopLevelMixin
 
 _WIDTH, _HEIGHT, _ROW = 380, 250, 21
+_MOST_POINTS, _MOST_TICKS = 30, 5
 _BLUE, _GREY, _RED = "#2b6cb0", "#9aa5b1", "#d1495b"
 # Tableau's ten, then their light halves, so that neighbours in rank differ in hue.
 _COLOURS = [
@@ -91,7 +94,7 @@ def intervals(board: Board) -> Chart:
             "paper": row.published.get(board.metric),
             "colour": _BLUE if row.tied or row is board.rows[0] else _GREY,
         }
-        for row in board.rows
+        for row in board.ranked
     ]
     base = _chart(records, height=alt.Step(_ROW)).encode(
         alt.Y("model:N", sort=None, title=None, axis=alt.Axis(grid=True))
@@ -180,37 +183,40 @@ def heat_map(board: Board, records: Records, title: str) -> Chart | None:
     )
 
 
-def over_dates(board: Board, entries: Sequence[Entry]) -> Chart | None:
-    series = _series(board)
+def over_dates(board: Board, trend: Sequence[DateFigures]) -> Chart | None:
+    """The deciding metric. No line joins dates with different rules."""
+    series, dates = _series(board), [one.as_of.isoformat() for one in trend if one.as_of]
+    # Counted, so that rules which come back do not join across those between.
+    stretches = itertools.groupby(zip(dates, trend, strict=True), lambda pair: pair[1].other_rules)
     records = [
         {
-            "model": entry.cell.model,
-            "series": series[entry.cell.model],
-            "date": entry.cell.as_of,
-            "metric": heading(metric),
-            "value": entry.metrics["test"][metric],
+            "line": f"{number} {model}",
+            "series": series[model],
+            "date": date,
+            "value": value,
+            "dashes": [4, 3] if rules else [1, 0],
         }
-        for metric in board.metrics
-        for entry in entries
-        if entry.cell.entrant[:2] == (board.dataset, board.protocol)
-        and entry.cell.model in series
-        and metric in entry.metrics["test"]
+        for number, (rules, stretch) in enumerate(stretches)
+        for date, figures in stretch
+        for model, value in figures.test.items()
+        if model in series and figures.metric == board.select_by
     ]
-    dates = sorted({str(record["date"]) for record in records})
-    if len(dates) < 2:
+    if len({record["date"] for record in records}) < 2 and not any(t.other_rules for t in trend):
         return None
-    axis = alt.Axis(values=dates, format="%Y-%m-%d", labelOverlap=True, labelSeparation=10)
+    ticks = dates[:: -math.ceil(len(dates) / _MOST_TICKS)]
+    axis = alt.Axis(values=ticks, format="%Y-%m-%d", labelOverlap=True, labelSeparation=10)
     return (
-        _chart(records, width=225, height=130)
-        .mark_line(size=1.5, point={"size": 14})
-        .encode(
-            alt.X("date:T", title=None, scale=alt.Scale(type="utc"), axis=axis),
-            alt.Y("mean(value):Q", title=None, scale=alt.Scale(zero=False)),
-            _colour(board, records).legend(orient="top", columns=5),
-            alt.Detail("model:N"),
+        _chart(records)
+        .mark_line(
+            size=1.5, point={"size": 14, "aria": False} if len(dates) <= _MOST_POINTS else False
         )
-        .facet(alt.Facet("metric:N", title=None, sort=list(map(heading, board.metrics))), columns=4)
-        .resolve_scale(x="independent", y="independent")
+        .encode(
+            alt.X("date:T", title=None, scale=alt.Scale(type="utc", padding=24), axis=axis),
+            alt.Y("value:Q", title=heading(board.select_by), scale=alt.Scale(zero=False)),
+            _colour(board, records),
+            alt.StrokeDash("dashes:N", scale=None),
+            alt.Detail("line:N"),
+        )
     )
 
 

@@ -10,18 +10,14 @@ import polars as pl
 from markupsafe import Markup
 
 from pipeline.data.split_files import SplitFiles
-from pipeline.definition.benchmark import BUILT_IN
-from pipeline.definition.plan import slug
-from pipeline.evaluation.leaderboard import Board, short_date
-from pipeline.evaluation.measures import yardstick
-from pipeline.ledger.contest import Contender
-from pipeline.ledger.history import Entry
+from pipeline.evaluation.leaderboard import leaderboard
 from pipeline.publishing import tables
+from pipeline.publishing.bulletin import Bulletin
 from pipeline.publishing.report import TEMPLATE, breakdowns, charts
-from pipeline.steps.job import Job
+from pipeline.publishing.report.material import Material
 from pipeline.store import keys
-from pipeline.store.outputs import Output
-from pipeline.store.result import Result, grouped
+from pipeline.store.names import short_date, slug
+from pipeline.store.result import grouped
 
 _LIBRARIES = ("seqbench", "torch", "numpy", "polars", "duckdb")
 _FAVOURITES = 5
@@ -30,24 +26,17 @@ _FAVOURITES = 5
 class Section:
     """The part of the report that is about one dataset and protocol."""
 
-    def __init__(
-        self,
-        job: Job,
-        board: Board,
-        results: Sequence[Result],
-        audit: Output | None,
-        contender: Contender | None,
-        dated: Sequence[Entry],
-    ) -> None:
-        self.board, self.audit, self.contender = board, audit, contender
-        self._job, self._results, self._dated = job, results, dated
+    def __init__(self, material: Material) -> None:
+        self._material, self.bulletin, self.audit = material, material.bulletin, material.audit
+        self._results = results = material.results
         self._files = SplitFiles(results[0].sources["split"])
+        self.board = leaderboard(results, material.select_by, material.sign, material.papers)
+        self.board.failed = material.failed
 
     def charts(self) -> list[tuple[str, str, charts.Chart]]:
         """Title, explanation and chart, for those that there is something to draw for."""
         board, results, split = self.board, self._results, self._files.split
         metric, cutoff = tables.heading(board.metric), breakdowns.HIT_CUTOFF
-        sign = yardstick(self._job.benchmark, board.protocol, []).sign
         by_length = breakdowns.by_history_length(split, results, board.metric)
         paper = " A red diamond is the paper's figure." if board.sources else ""
         drawn = [
@@ -69,7 +58,7 @@ class Section:
             (
                 "Learning curves",
                 "A line for each training and seed. The best epoch is the one kept.",
-                charts.learning_curves(board, results, sign),
+                charts.learning_curves(board, results, self._material.sign),
             ),
             (
                 "By history length",
@@ -85,11 +74,23 @@ class Section:
             ),
             (
                 "Over the dates",
-                "Each date has its own test part, so compare the models within a date.",
-                charts.over_dates(board, self._dated),
+                "Each date has its own test part, so compare the models within a date."
+                + self._other_rules(),
+                charts.over_dates(board, self._material.trend),
             ),
         ]
         return [(title, note, chart) for title, note, chart in drawn if chart is not None]
+
+    def _other_rules(self) -> str:
+        marked = [one for one in self._material.trend if one.as_of and one.other_rules]
+        sentences = []
+        for alike in grouped(marked, lambda one: one.other_rules):
+            ends = dict.fromkeys(short_date(one.as_of or "") for one in (alike[0], alike[-1]))
+            sentences.append(
+                f" The rules have changed since {' to '.join(ends)} ({alike[0].other_rules}), "
+                "so that part is dashed and stands apart."
+            )
+        return "".join(sentences)
 
     def favourites(self) -> list[tuple[str, str | None, float]]:
         """The items that the best model lists most: id, title and the share of its lists."""
@@ -117,18 +118,22 @@ class Section:
         }
 
     def command(self) -> str:
-        benchmark, board = self._job.benchmark, self.board
-        words = ["seqbench", "run", benchmark.name + ".toml" * (benchmark.folder != BUILT_IN)]
+        board, words = self.board, ["seqbench", "run", self._material.file]
         words += ["--datasets", board.dataset, "--protocols", board.protocol]
         trained = [one.cell for one in self._results if "trained" in one.sources]
-        if trained and benchmark.left_out:
-            words += ["--models", ",".join(dict.fromkeys(cell.model for cell in trained))]
         if trained:
+            words += ["--models", ",".join(dict.fromkeys(cell.model for cell in trained))]
             words += ["--seeds", ",".join(map(str, sorted({cell.seed for cell in trained})))]
         return shlex.join(words + (["--as-of", short_date(board.as_of)] if board.as_of else []))
 
 
-def write_report(job: Job, sections: Sequence[Section], folder: Path) -> None:
+def write_report(
+    name: str,
+    description: str,
+    sections: Sequence[Section],
+    bulletins: Sequence[Bulletin],
+    folder: Path,
+) -> None:
     """report.html, and beside it each Recall-ILD plot and audit, which MLflow shows as files."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -136,7 +141,11 @@ def write_report(job: Job, sections: Sequence[Section], folder: Path) -> None:
     # Vega escapes all the text that it draws.
     environment.filters["svg"] = lambda chart: Markup(charts.svg(chart))
     page = environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
-        benchmark=job.benchmark,
+        name=name,
+        description=description,
+        unranked=[
+            one for one in bulletins if one not in [section.bulletin for section in sections]
+        ],
         sections=sections,
         tables=tables,
         histogram=charts.histogram,
@@ -144,9 +153,9 @@ def write_report(job: Job, sections: Sequence[Section], folder: Path) -> None:
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
     for section in sections:
-        name = f"{slug(section.board.dataset)}.{slug(section.board.protocol)}"
+        place = f"{slug(section.board.dataset)}.{slug(section.board.protocol)}"
         if (curve := charts.accuracy_and_diversity(section.board)) is not None:
-            (folder / f"recall-ild.{name}.png").write_bytes(charts.png(curve))
+            (folder / f"recall-ild.{place}.png").write_bytes(charts.png(curve))
         if section.audit:
             content = section.audit.path("audit.json").read_bytes()
-            (folder / f"audit.{name}.json").write_bytes(content)
+            (folder / f"audit.{place}.json").write_bytes(content)

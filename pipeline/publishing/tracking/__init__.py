@@ -1,4 +1,4 @@
-"""MLflow as a mirror of the store."""
+"""MLflow as a view of the ledger: `sync` writes it, and nothing is decided from it."""
 
 import os
 

@@ -1,59 +1,59 @@
-"""Registers the best model on validation, and keeps the `champion` alias on the newest date's."""
+"""Makes the registry's `champion` alias point to the ledger's champion."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Container
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from mlflow import MlflowClient
+from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from pipeline.ledger.contest import ALIAS, Contender
-from pipeline.publishing.tracking.experiment import Experiment
+from pipeline.ledger.champion import ALIAS
+from pipeline.publishing.bulletin import Holder
 from pipeline.publishing.tracking.models import FOLDER
-from pipeline.publishing.tracking.receipts import CONTENT
+from pipeline.publishing.tracking.tags import CONTENT
 
 
-def crown(experiment: Experiment, contender: Contender) -> None:
-    client, name, as_of = experiment.client, contender.registry_name, experiment.job.as_of
-    runs = experiment.find(CONTENT, contender.identity)
-    if not runs:  # Its publishing failed; the run that makes up for that comes here again.
-        return
-    with suppress(MlflowException):  # It exists, or the next call says what is wrong.
-        client.create_registered_model(name)
-    now = datetime.now(UTC)
+def crown(client: MlflowClient, holder: Holder, run: Run) -> None:
+    name, version = holder.name, _version(client, holder, run)
     tags = {
-        "model": contender.model,
-        "as_of": experiment.job.date or "",
-        f"validation/{contender.metric}": str(contender.value),
-        "seqbench.absent": json.dumps(contender.absent),
-        CONTENT: contender.identity,
+        "model": holder.model,
+        "as_of": holder.as_of.isoformat() if holder.as_of else "",
+        f"validation/{holder.metric}": str(holder.validation),
+        "reason": holder.reason,
     }
-    same_date = [one for one in _versions(client, name) if one.tags["as_of"] == tags["as_of"]]
-    if not same_date or not tags.items() <= same_date[-1].tags.items():
-        # A run with no date, or with one still to come, knows the events up to now.
-        tags["seqbench.known_until"] = min(as_of or now, now).isoformat()
-        run = runs[0].info
-        client.create_model_version(name, f"{run.artifact_uri}/{FOLDER}", run.run_id, tags)
-    # Another date may register meanwhile. Whoever sets the alias last looks again, so it settles.
-    aliased = None
-    while (holder := _holder(_versions(client, name)).version) != aliased:
-        client.set_registered_model_alias(name, ALIAS, aliased := holder)
+    for tag, value in tags.items() - version.tags.items():
+        client.set_model_version_tag(name, version.version, tag, value)
+    if (held := aliased(client, name)) is None or int(held.version) != int(version.version):
+        client.set_registered_model_alias(name, ALIAS, version.version)
 
 
-def _versions(client: MlflowClient, name: str) -> list[ModelVersion]:
-    """Ours, in the order of registration."""
-    versions = client.search_model_versions(f"name = '{name}'")
-    return sorted((one for one in versions if CONTENT in one.tags), key=lambda v: int(v.version))
+def uncrown(client: MlflowClient, name: str, known: Container[str]) -> None:
+    if (held := aliased(client, name)) and held.tags.get(CONTENT) in known:
+        client.delete_registered_model_alias(name, ALIAS)
 
 
-def _holder(versions: Sequence[ModelVersion]) -> ModelVersion:
-    holder = versions[0]
-    for challenger in versions[1:]:
-        until, held_until = (one.tags["seqbench.known_until"] for one in (challenger, holder))
-        # A model that failed, or was left out with --models, has not been beaten.
-        faced_it = holder.tags["model"] not in json.loads(challenger.tags["seqbench.absent"])
-        if faced_it and datetime.fromisoformat(until) >= datetime.fromisoformat(held_until):
-            holder = challenger
-    return holder
+def aliased(client: MlflowClient, name: str) -> ModelVersion | None:
+    for model in client.search_registered_models(f"name = '{name}'"):
+        if ALIAS in model.aliases:
+            return client.get_model_version(name, model.aliases[ALIAS])
+    return None
+
+
+def _version(client: MlflowClient, holder: Holder, run: Run) -> ModelVersion:
+    def registered() -> list[ModelVersion]:
+        found = client.search_model_versions(f"name = '{holder.name}' and run_id = '{run_id}'")
+        ours = (one for one in found if one.tags.get(CONTENT) == holder.identity)
+        return sorted(ours, key=lambda one: int(one.version))
+
+    run_id = run.info.run_id
+    if found := registered():
+        return found[0]
+    with suppress(MlflowException):  # It exists, or the next call says what is wrong.
+        client.create_registered_model(holder.name)
+    source, tags = f"{run.info.artifact_uri}/{FOLDER}", {CONTENT: holder.identity}
+    made = client.create_model_version(holder.name, source, run_id, tags)
+    first = registered()[0]
+    if int(first.version) != int(made.version):  # Another process was quicker.
+        client.delete_model_version(holder.name, made.version)
+    return first

@@ -4,9 +4,11 @@ import os
 import re
 import shlex
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.settings import Settings
+from pipeline.store.outputs import Store
 
 # With its defaults, the server idles in 16 processes and takes half a minute to start.
 SERVER_ENVIRONMENT = {
@@ -17,6 +19,16 @@ SAVED_VIEW = "seqbench"
 _HOST, _PORT = "127.0.0.1", 5000
 # Without it, MLflow opens on its pages for language models.
 _MODE = "workflowType=machine_learning"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who writes to MLflow."""
+
+    settings: Settings
+    store: Store
+    benchmark: str
+    task_url: str | None  # The Airflow task, if a server has one.
 
 
 def tracking_uri(settings: Settings) -> str:

@@ -6,12 +6,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from pipeline import progress
-from pipeline.publishing.tracking.links import run_link, sqlite_file, tracking_uri
-from pipeline.steps.job import Job
+from pipeline.publishing.tracking.links import Origin, run_link, sqlite_file, tracking_uri
 from pipeline.store.result import Cell
 
-KEYED = False
-
+KEYED = False  # Showing a curve changes no result.
 _SECONDS_BETWEEN_UPDATES = 2
 _SECONDS_BEFORE_RETRY = 30
 _SECONDS_FOR_LAST_UPDATE = 2
@@ -21,7 +19,7 @@ Curve = list[dict[str, Any]]
 
 @contextmanager
 def live_curve(
-    job: Job, labels: dict[str, str], seed: int, fingerprint: str, training: str
+    origin: Origin, cell: Cell, fingerprint: str, training: str
 ) -> Iterator[Callable[[Curve], None]]:
     """Yields a function to call with the curve so far. What it misses, publishing makes up for."""
     # Importing MLflow and creating its tables would otherwise count as the model's training time.
@@ -29,10 +27,9 @@ def live_curve(
         import pipeline.publishing.tracking.runs  # noqa: F401
         from pipeline.publishing.tracking.connection import connect
 
-        if sqlite_file(tracking_uri(job.settings)):
-            connect(job.settings)
-    cell = Cell(benchmark=job.benchmark.name, seed=seed, as_of=job.date, **labels)
-    mirror = _Mirror(job, cell, fingerprint, training)
+        if sqlite_file(tracking_uri(origin.settings)):
+            connect(origin.settings)
+    mirror = _Mirror(origin, cell, fingerprint, training)
     try:
         yield mirror.offer
     except BaseException as error:
@@ -42,8 +39,8 @@ def live_curve(
 
 
 class _Mirror:
-    def __init__(self, job: Job, cell: Cell, fingerprint: str, training: str) -> None:
-        self._job, self._run = job, (cell, fingerprint, training)
+    def __init__(self, origin: Origin, cell: Cell, fingerprint: str, training: str) -> None:
+        self._origin, self._run = origin, (cell, fingerprint, training)
         self._curve: Curve = []
         self._status = "RUNNING"
         self._reachable = False
@@ -72,10 +69,10 @@ class _Mirror:
     def _follow(self) -> None:
         from pipeline.publishing.tracking.connection import connect
         from pipeline.publishing.tracking.experiment import Experiment
-        from pipeline.publishing.tracking.receipts import CONTENT
         from pipeline.publishing.tracking.runs import CurveLog, open_run
+        from pipeline.publishing.tracking.tags import CONTENT
 
-        experiment = Experiment(connect(self._job.settings), self._job)
+        experiment = Experiment(connect(self._origin.settings), self._origin)
         experiment_id = experiment.id
         self._reachable = True
         if self._closed.is_set():
@@ -88,7 +85,7 @@ class _Mirror:
         if tags := experiment.task_tags(run, "train"):
             experiment.log(run, tags=tags)
             progress.say(
-                f"  MLflow: {run_link(self._job.settings, experiment_id, run.info.run_id)}"
+                f"  MLflow: {run_link(self._origin.settings, experiment_id, run.info.run_id)}"
             )
         curve = CurveLog(experiment, run)
         while not self._closed.is_set():

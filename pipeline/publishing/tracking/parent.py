@@ -1,44 +1,43 @@
-"""The parent of a benchmark run's MLflow runs: it holds the leaderboards, audits and report."""
+"""The parent of a date's MLflow runs: it holds the verdict, the leaderboards and the report."""
 
 import json
 from collections.abc import Sequence
+from datetime import datetime
 
-from pipeline.evaluation.leaderboard import Board, short_date
-from pipeline.ledger.contest import Contender
-from pipeline.publishing.tracking.champion import crown
-from pipeline.publishing.tracking.experiment import PARENT, Experiment
+from mlflow.entities import Run
+
+from pipeline.evaluation.leaderboard import Board
+from pipeline.publishing.bulletin import Bulletin
+from pipeline.publishing.tracking import artifacts
+from pipeline.publishing.tracking.experiment import Experiment
 from pipeline.publishing.tracking.links import SAVED_VIEW
-from pipeline.publishing.tracking.receipts import CONTENT, SLOT, SUPERSEDED, Receipt
-from pipeline.store import keys
+from pipeline.publishing.tracking.tags import REPORT, SUPERSEDED
+from pipeline.store.names import short_date
 from pipeline.store.outputs import Output
+
+_LONGEST_TAG = 5000
 
 
 def publish_summary(
-    experiment: Experiment, summary: Output, children: Sequence[str], content: str
-) -> Receipt:
-    job, client = experiment.job, experiment.client
-    boards = [Board(**board) for board in summary.info["boards"]]
-    seeds = sorted({seed for board in boards for row in board.rows for seed in row.seeds})
-    scope = [[board.dataset, board.protocol] for board in boards], seeds, job.benchmark.left_out
-    run = experiment.open(
-        keys.digest(sorted(summary.recipe["results"])),
-        " / ".join([job.benchmark.name, *([short_date(job.date)] if job.date else [])]),
-        {"kind": "benchmark", SLOT: keys.digest([job.date, scope])},
-    )
-    run_id = run.info.run_id
-    if (run.data.tags.get(CONTENT), run.data.tags[SUPERSEDED]) == (content, "false"):
-        return Receipt(experiment.id, run_id)
-    for name in summary.files:
-        client.log_artifact(run_id, str(summary.path(name)))
-    experiment.log(run, tags=experiment.task_tags(run, "announce"))
-    for child in children:
-        # A run of a few models leaves them under the parent that has them all.
-        if not job.benchmark.left_out or PARENT not in client.get_run(child).data.tags:
-            client.set_tag(child, PARENT, run_id)
-    _save_view(experiment, boards)
-    for contender in summary.recipe["contenders"]:
-        crown(experiment, Contender(**contender))
-    return experiment.finish(run, content)
+    experiment: Experiment, key: str, as_of: datetime | None, summary: Output, content: str
+) -> Run:
+    name = " / ".join([experiment.origin.benchmark, *([short_date(as_of)] if as_of else [])])
+    run = experiment.open(key, name, {"kind": "benchmark", "as_of": as_of and as_of.isoformat()})
+    for file in summary.files:
+        artifacts.upload(experiment.client, run, summary.path(file))
+    verdicts = [Bulletin(**one) for one in summary.info["bulletins"]]
+    causes = [
+        f"{one.dataset} / {one.protocol}: {c}" for one in verdicts for c in one.verdict.causes
+    ]
+    tags = {
+        "verdict": ", ".join(dict.fromkeys(one.verdict.state for one in verdicts)),
+        "causes": "\n".join(causes)[:_LONGEST_TAG],
+        REPORT: summary.key,
+    }
+    experiment.tag(run, **tags, **experiment.task_tags(run, "announce"))
+    _save_view(experiment, [Board(**board) for board in summary.info["boards"]])
+    experiment.finish(run, content)
+    return run
 
 
 def _save_view(experiment: Experiment, boards: Sequence[Board]) -> None:

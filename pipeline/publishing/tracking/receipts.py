@@ -1,40 +1,57 @@
-"""The tags by which runs are found again, and a quick look for them that imports no MLflow."""
+"""Lets a run that changes nothing skip the sync, which takes longer than all the rest of it.
 
-import sqlite3
-from contextlib import closing
-from dataclasses import dataclass
+A receipt holds while the view is the same, and neither the embedded database nor the artifacts
+that the sync looked at have been touched. Without one, the sync runs, which is always safe.
+"""
 
-from pipeline.publishing.tracking.links import sqlite_file, tracking_uri
-from pipeline.settings import Settings, bundled
+from contextlib import suppress
+from pathlib import Path
 
-KEY = "seqbench.key"  # What the run was opened for.
-SLOT = "seqbench.slot"  # Shared by the runs that replace one another.
-ENTRANT = "seqbench.entrant"  # Shared by a model's seeds on one dataset, protocol and date.
-VARIANT = "seqbench.variant"  # Shared by those of them with the same data, code and settings.
-CONTENT = "seqbench.content"  # What the run holds. Set last, once all of it is there.
-SUPERSEDED = "superseded"
+from pydantic import BaseModel, ValidationError
+
+from pipeline.publishing.tracking.artifacts import local_folder
+from pipeline.publishing.tracking.links import Origin, sqlite_file, tracking_uri
+from pipeline.store import keys
+from pipeline.store.names import slug
+
+_HEADER_BYTES = 100  # They hold SQLite's count of changes.
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(BaseModel):
     experiment_id: str
-    run_id: str
+    parent_id: str | None  # The run with the report of the date in hand.
+    artifacts: list[str]  # The addresses of the runs whose files were checked.
+    seal: str = ""
 
 
-def already_published(settings: Settings, content: str) -> Receipt | None:
-    """The current run with this content, if a SQLite store has it.
+def find_receipt(origin: Origin, view: str) -> Receipt | None:
+    with suppress(OSError, ValidationError):
+        receipt = Receipt.model_validate_json(_path(origin).read_bytes())
+        if receipt.seal == _seal(origin, view, receipt):
+            return receipt
+    return None
 
-    Importing MLflow would take longer than all the rest of a cached run. None is always a safe
-    answer, as publishing twice does no harm.
-    """
-    file = sqlite_file(tracking_uri(settings))
-    if not file or not file.exists():
+
+def keep_receipt(origin: Origin, view: str, receipt: Receipt) -> None:
+    with suppress(OSError):
+        if seal := _seal(origin, view, receipt):
+            _path(origin).parent.mkdir(parents=True, exist_ok=True)
+            _path(origin).write_text(receipt.model_copy(update={"seal": seal}).model_dump_json())
+
+
+def _path(origin: Origin) -> Path:
+    return origin.settings.home / "synced" / f"{slug(origin.benchmark)}.json"
+
+
+def _seal(origin: Origin, view: str, receipt: Receipt) -> str | None:
+    database = sqlite_file(tracking_uri(origin.settings))
+    folders = list(map(local_folder, receipt.artifacts))
+    if not database or None in folders:
         return None
-    query = (bundled("sql") / "find_published_run.sql").read_text(encoding="utf-8")
-    try:
-        with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
-            tags = {"content_tag": CONTENT, "superseded_tag": SUPERSEDED}
-            row = database.execute(query, tags | {"content": content}).fetchone()
-    except sqlite3.Error:
-        return None
-    return Receipt(str(row[0]), row[1]) if row else None
+    files = [*database.parent.glob(f"{database.name}-*"), database]
+    files += [file for folder in folders if folder for file in folder.rglob("*")]
+    states = sorted((str(file), (s := file.stat()).st_size, s.st_mtime_ns) for file in files)
+    with database.open("rb") as opened:
+        return keys.digest(
+            [view, keys.library_versions(["mlflow"]), states, opened.read(_HEADER_BYTES).hex()]
+        )

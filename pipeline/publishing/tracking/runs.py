@@ -1,26 +1,22 @@
 """One MLflow run for each result. It is the run that showed the training, if there was one."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, Run
 
-from pipeline.evaluation.leaderboard import short_date
-from pipeline.publishing.tracking import models
-from pipeline.publishing.tracking.experiment import PARENT, Experiment
-from pipeline.publishing.tracking.receipts import (
-    CONTENT,
-    ENTRANT,
-    SLOT,
-    SUPERSEDED,
-    VARIANT,
-    Receipt,
-)
+from pipeline.publishing.tracking import artifacts, models
+from pipeline.publishing.tracking.experiment import Experiment
+from pipeline.publishing.tracking.tags import CONTENT, FILES, PARENT
 from pipeline.store import keys
+from pipeline.store.names import short_date
 from pipeline.store.outputs import Output
 from pipeline.store.result import Cell, Result
 
 _LIBRARIES = ("seqbench", "numpy", "polars", "duckdb", "mlflow")
+# Loading a model in place leaves these behind.
+_LEFT_BY_LOADING = {"__pycache__", "registered_model_meta"}
 _PHASES = {"select": "train", "refit": "refit"}
 
 
@@ -29,8 +25,8 @@ def open_run(experiment: Experiment, cell: Cell, fingerprint: str, work: str) ->
     name = [cell.model, cell.dataset, cell.protocol, f"seed {cell.seed}"]
     name += [short_date(cell.as_of)] if cell.as_of else []
     tags = cell.model_dump() | {"kind": "model", "fingerprint": fingerprint}
-    tags[SLOT] = keys.digest(cell.model_dump())
-    return experiment.open(keys.digest([tags[SLOT], work]), " / ".join(name), tags)
+    key = keys.digest([keys.digest(cell.model_dump()), work])
+    return experiment.open(key, " / ".join(name), tags)
 
 
 class CurveLog:
@@ -57,30 +53,42 @@ class CurveLog:
         self._logged |= {(epoch["phase"], epoch["epoch"]) for epoch in new}
 
 
-def publish_result(experiment: Experiment, result: Result) -> Receipt:
-    if found := experiment.find(CONTENT, result.identity):
-        run = found[0]
-        if run.data.tags[SUPERSEDED] == "false":
-            return Receipt(experiment.id, run.info.run_id)
-    else:
-        run = _run_for(experiment, result)
-        _fill(experiment, run, result)
-    _supersede_other_seeds(experiment, run, result)
-    return experiment.finish(run, result.identity)
+def publish_result(experiment: Experiment, result: Result, package: Output | None) -> Run:
+    run = _run_for(experiment, result)
+    _log_figures(experiment, run, result)
+    log_files(experiment, run, result, package)
+    if tuned := result.sources.get("tuned"):
+        _log_trials(experiment, run, result, tuned)
+    experiment.finish(run, result.identity)
+    return run
 
 
-def _supersede_other_seeds(experiment: Experiment, run: Run, result: Result) -> None:
-    """Those from before the model changed, which may never run again to be replaced."""
-    entrant = keys.digest(result.cell.model_dump(exclude={"seed"}))
-    experiment.log(run, tags={ENTRANT: entrant, VARIANT: result.variant})
-    experiment.supersede(
-        tags[CONTENT]
-        for tags in (other.data.tags for other in experiment.find(ENTRANT, entrant))
-        if CONTENT in tags
-        and tags[SUPERSEDED] == "false"
-        and tags[SLOT] != run.data.tags[SLOT]
-        and tags[VARIANT] != result.variant
-    )
+def log_files(experiment: Experiment, run: Run, result: Result, package: Output | None) -> None:
+    for name in result.sources["scored"].files:
+        artifacts.upload(experiment.client, run, result.path("scored", name))
+    if package:
+        with experiment.origin.store.scratch() as scratch:
+            models.save_model(package, scratch / models.FOLDER)
+            artifacts.upload(experiment.client, run, scratch / models.FOLDER)
+        experiment.tag(run, **{FILES: keys.digest(_model_files(experiment, run))})
+
+
+def has_files(experiment: Experiment, run: Run, with_model: bool) -> bool:
+    names = artifacts.listing(experiment.client, run).keys()
+    return names >= {"lists.parquet", "queries.parquet", *([models.FOLDER] if with_model else [])}
+
+
+def has_whole_model(experiment: Experiment, run: Run) -> bool:
+    files = _model_files(experiment, run)
+    if FILES in run.data.tags:
+        return keys.digest(files) == run.data.tags[FILES]
+    names = {PurePosixPath(path).name for path, _ in files}  # Format 1 kept no digest.
+    return names >= {"MLmodel", "recommender.json", "catalogue.safetensors", "weights.safetensors"}
+
+
+def _model_files(experiment: Experiment, run: Run) -> list[tuple[str, int]]:
+    files = artifacts.listing(experiment.client, run, models.FOLDER, deep=True).items()
+    return sorted(file for file in files if _LEFT_BY_LOADING.isdisjoint(file[0].split("/")))
 
 
 def _run_for(experiment: Experiment, result: Result) -> Run:
@@ -95,7 +103,7 @@ def _run_for(experiment: Experiment, result: Result) -> Run:
     return open_run(experiment, result.cell, result.fingerprint, result.identity)
 
 
-def _fill(experiment: Experiment, run: Run, result: Result) -> None:
+def _log_figures(experiment: Experiment, run: Run, result: Result) -> None:
     client, run_id, trained = experiment.client, run.info.run_id, result.sources.get("trained")
     metrics = [
         (f"{part}/{name}", value, 0)
@@ -103,7 +111,7 @@ def _fill(experiment: Experiment, run: Run, result: Result) -> None:
         for name, value in values.items()
     ]
     tags = {f"version.{name}": value for name, value in keys.library_versions(_LIBRARIES).items()}
-    tags |= experiment.task_tags(run, "publish")
+    tags |= experiment.task_tags(run, "publish") | {"fingerprint": result.fingerprint}
     if result.notes:
         tags["notes"] = "; ".join(result.notes)
     if trained:
@@ -112,14 +120,6 @@ def _fill(experiment: Experiment, run: Run, result: Result) -> None:
     experiment.log(run, metrics, result.settings, tags)
     dataset = Dataset(result.cell.dataset, result.fingerprint, "code", "{}")
     client.log_inputs(run_id, [DatasetInput(dataset)])
-    for name in result.sources["scored"].files:
-        client.log_artifact(run_id, str(result.path("scored", name)))
-    if trained:
-        with experiment.job.store.scratch() as scratch:
-            models.save_model(result.sources["packed"], model := scratch / models.FOLDER)
-            client.log_artifacts(run_id, str(model), models.FOLDER)
-    if tuned := result.sources.get("tuned"):
-        _log_trials(experiment, run, result, tuned)
 
 
 def _log_trials(experiment: Experiment, parent: Run, result: Result, tuned: Output) -> None:

@@ -37,11 +37,13 @@ class Checkpoints(Observer):
         encoded = torch.frombuffer(
             bytearray(progress.model_dump_json().encode()), dtype=torch.uint8
         )
-        self._store.write(self._name, safetensors.torch.save(tensors() | {"progress": encoded}))
+        self._store.write_sealed(
+            self._name, safetensors.torch.save(tensors() | {"progress": encoded})
+        )
         self._saved_at = time.monotonic()
 
     def checkpoint(self) -> tuple[Progress, Tensors] | None:
-        content = self._store.read(self._name)
+        content = self._store.read_sealed(self._name)
         if content is None:
             return None
         tensors = safetensors.torch.load(content)

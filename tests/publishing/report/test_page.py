@@ -1,3 +1,5 @@
+import shlex
+from datetime import timedelta
 from html.parser import HTMLParser
 
 import polars as pl
@@ -6,6 +8,7 @@ import pytest
 from pipeline.data.split_files import SplitFiles
 from pipeline.publishing.report import breakdowns
 from tests.examples import walks, write_benchmark
+from tests.shop import Shop, date
 from tests.verdicts import (
     CASER,
     LAST_EVENT,
@@ -59,9 +62,11 @@ def test_the_report_has_every_part_needs_no_network_and_keeps_text_as_text(tmp_p
         "By item popularity",
         "Over the dates",
         "Audit",
-        "seqbench run shop.toml --datasets shop --protocols leave-one-out --seeds 0 "
-        "--as-of 2023-11-24",
+        "Verdict: passed.",
     } <= {text for _, text in page.texts}
+    [command] = [shlex.split(text) for tag, text in page.texts if tag == "pre" and text]
+    assert command[:5] == ["seqbench", "run", "shop.toml", "--datasets", "shop"]
+    assert command[-4:] == ["--seeds", "0", "--as-of", "2023-11-24"] and HOSTILE in command[-5]
     assert (tmp_path / "recall-ild.shop.leave-one-out.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -89,3 +94,26 @@ def test_the_breakdowns_equal_a_count_from_the_lists(tmp_path):
             assert record["value"] == pytest.approx(sum(hits) / len(hits))
             covered += len(hits)
         assert len(records) > 1 and covered == len(targets)
+
+
+def test_o4_the_report_does_not_grow_with_the_dates(tmp_path):
+    def size():
+        results = run_without(TO_MLFLOW, shop.path, date(4))
+        return results.job.ledger, results.outputs("summarise")[0].path(
+            "report.html"
+        ).stat().st_size
+
+    shop = Shop(tmp_path, models=[POP], top="")
+    run_without(TO_MLFLOW, shop.path, date(3))
+    ledger, at_two = size()
+    first = next(fact for fact in ledger.facts() if fact.kind == "round")
+    ledger.append(
+        [
+            first.model_copy(
+                update={"as_of": first.as_of - timedelta(days), "at": first.at - timedelta(days)}
+            )
+            for days in range(1, 79)
+        ]
+    )
+    assert len(ledger.state().dates) == 80
+    assert at_two != size()[1] < 1.1 * at_two

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from mlflow import MlflowClient
@@ -9,9 +10,9 @@ from mlflow.exceptions import MlflowException
 
 from pipeline import api
 from pipeline.api.lists import score
-from pipeline.steps.publish import publish
+from pipeline.steps.announce import sync
 from tests.examples import DAY, START, figure, walks, write_benchmark
-from tests.verdicts import CASER, MARKOV, POP, run_without, runs, scored, with_genres
+from tests.verdicts import CASER, MARKOV, POP, TO_MLFLOW, run_without, runs, scored, with_genres
 from tests.verdicts import without_charts as without_charts
 
 DATE = "2023-11-26"
@@ -23,6 +24,10 @@ def steps_of(client, run, metric):
 
 def files_of(client, run, folder=None):
     return {found.path for found in client.list_artifacts(run.info.run_id, folder)}
+
+
+def recorded(folder):
+    return run_without(TO_MLFLOW, write_benchmark(folder))
 
 
 def flags(client, kind="model"):
@@ -56,9 +61,9 @@ def test_a_run_holds_all_that_is_known_of_its_result(tmp_path, mlflow_client):
     assert steps_of(mlflow_client, run, "train/validation") == [1, 2]
     assert run.inputs.dataset_inputs[0].dataset.digest == fingerprint
     assert files_of(mlflow_client, run) == {"lists.parquet", "queries.parquet", "model"}
-    assert run.info.run_id in results.outputs("publish")[0].info["url"]
+    assert parent.info.run_id in results.outputs("announce")[0].info["url"]
     assert files_of(mlflow_client, parent) == {
-        *("report.html", "results.csv", "leaderboard.md", "leaderboard.tex"),
+        *("report.html", "results.csv", "leaderboard.md", "leaderboard.tex", "verdicts.json"),
         *("audit.shop.leave-one-out.json", "recall-ild.shop.leave-one-out.png"),
     }
 
@@ -80,25 +85,30 @@ def test_a_second_run_adds_nothing_and_imports_nothing_that_it_needs_not(tmp_pat
 
 
 def test_two_publishers_that_both_create_a_run_leave_one(tmp_path, mlflow_client, monkeypatch):
-    results = scored(write_benchmark(tmp_path))
+    results = recorded(tmp_path)
     both_looked, create = threading.Barrier(2), MlflowClient.create_run
 
     def create_together(*arguments, **options):
-        both_looked.wait(30)
+        if options["tags"]["kind"] == "model":
+            both_looked.wait(30)
         return create(*arguments, **options)
 
     monkeypatch.setattr(MlflowClient, "create_run", create_together)
     with ThreadPoolExecutor() as pool:
-        first, second = pool.map(publish, [results.job] * 2, results.outputs("score") * 2)
+        first, second = pool.map(sync, [results.job, replace(results.job)])
     (run,) = runs(mlflow_client)
-    assert first.info["run_id"] == second.info["run_id"] == run.info.run_id
+    [parent] = runs(mlflow_client, "benchmark")
+    assert first.parent_id == second.parent_id == parent.info.run_id
+    assert len(mlflow_client.search_model_versions()) == 1
     assert steps_of(mlflow_client, run, "test/map") == [0]
     assert flags(mlflow_client) == ["false"]
 
 
-@pytest.mark.parametrize("call", ["create_run", "log_artifact", "set_terminated"])
+@pytest.mark.parametrize(
+    "call", ["create_run", "log_inputs", "set_terminated", "create_model_version"]
+)
 def test_publishing_that_broke_off_is_completed(tmp_path, mlflow_client, monkeypatch, call):
-    results, real = scored(write_benchmark(tmp_path)), getattr(MlflowClient, call)
+    results, real = recorded(tmp_path), getattr(MlflowClient, call)
 
     def then_die(*arguments, **options):
         real(*arguments, **options)
@@ -106,15 +116,15 @@ def test_publishing_that_broke_off_is_completed(tmp_path, mlflow_client, monkeyp
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(MlflowClient, call, then_die)
-        publish(results.job, results.results[0].output)
-    publish(results.job, results.results[0].output)
+        sync(results.job)
+    sync(results.job)
     (run,) = runs(mlflow_client)
     assert run.info.status == "FINISHED" and len(files_of(mlflow_client, run)) == 3
     assert steps_of(mlflow_client, run, "test/map") == [0]
 
 
 def test_a_clash_with_another_writer_is_tried_again(tmp_path, mlflow_client, monkeypatch):
-    results = scored(write_benchmark(tmp_path))
+    results = recorded(tmp_path)
 
     def clash(*arguments, **options):
         monkeypatch.setattr(MlflowClient, "log_batch", log_batch)
@@ -122,7 +132,7 @@ def test_a_clash_with_another_writer_is_tried_again(tmp_path, mlflow_client, mon
 
     log_batch = MlflowClient.log_batch
     monkeypatch.setattr(MlflowClient, "log_batch", clash)
-    publish(results.job, results.results[0].output)
+    sync(results.job)
     assert [run.data.params["model.name"] for run in runs(mlflow_client)] == ["pop"]
 
 
@@ -135,7 +145,7 @@ def test_a_changed_model_supersedes_the_seeds_that_it_no_longer_runs(tmp_path, m
 
     assert current(POP, [0, 1]) == current(POP, [0]) == [0, 1]
     assert current(MARKOV, [0]) == [0]
-    assert flags(mlflow_client, "benchmark") == ["true", "true", "false"]
+    assert flags(mlflow_client, "benchmark") == ["true", "false"]
     assert current(POP, [0, 1]) == [0, 1]
 
 
@@ -196,6 +206,6 @@ def test_another_tools_lists_are_published_and_ranked(tmp_path, mlflow_client):
     results = score(write_benchmark(tmp_path, models=[POP]), tmp_path / "lists.csv", "theirs")
     assert not results.failures
     (board,) = results.leaderboards
-    assert [row.model for row in board.rows] == ["theirs", "pop"]
-    assert "1 of 40" in board.rows[0].notes[0]
+    assert [row.model for row in (*board.ranked, *board.apart)] == ["pop", "theirs"]
+    assert "1 of 40" in board.apart[0].notes[0]
     assert "1 of 40" in runs(mlflow_client)[-1].data.tags["notes"]

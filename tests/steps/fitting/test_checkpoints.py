@@ -58,3 +58,13 @@ def test_a_crashed_training_resumes_to_the_same_weights(crash_after, tmp_path, m
     assert resumed.files == expected.files
     assert saves == list(range(1, len(expected.info["curve"]) + 1))
     assert Checkpoints(job.store, resumed.ref, 0).checkpoint() is None
+
+
+@pytest.mark.parametrize("filling", [b"", bytes(400)], ids=["cut", "zeroed"])
+def test_v7_a_damaged_checkpoint_is_not_resumed(filling):
+    store, name = Store(Settings()), "train/a/checkpoint.safetensors"
+    checkpoints = Checkpoints(store, "train/a", 0)
+    checkpoints.save_if_due(Progress(), lambda: {"w": torch.ones(1000)})
+    whole = store.read(name)
+    store.write(name, whole[:1000] + filling + whole[1400:])
+    assert checkpoints.checkpoint() is None

@@ -1,0 +1,118 @@
+"""Who holds the `champion` alias. The gate may veto; only validation chooses."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from pipeline.ledger.facts import Promotion, Record, Round, Version
+from pipeline.ledger.gate import Hearing, Judged
+from pipeline.store.names import occasion
+from pipeline.store.result import FOR_LISTS
+
+ALIAS = "champion"
+
+IsRemoved = Callable[[str, Round], bool]
+
+
+@dataclass(frozen=True)
+class Champion:
+    version: Version
+    won: str  # How it got the alias.
+    held: str = ""  # Why the latest run did not take it.
+    by_hand: bool = False
+
+    @property
+    def metric(self) -> str:
+        return _deciding([self.version])
+
+    @property
+    def record(self) -> Record:
+        """The best seed."""
+        sign, metric = self.version.sign, self.metric
+        return max(self.version.records, key=lambda one: sign * one.figures["validation"][metric])
+
+    @property
+    def title(self) -> str:
+        return f"{self.version.model} of {occasion(self.version.as_of)}"
+
+    @property
+    def reason(self) -> str:
+        return f"{self.won} {self.held}".strip()
+
+
+def holders(hearing: Hearing, is_removed: IsRemoved) -> Iterator[tuple[datetime | None, Champion]]:
+    """The holder after each event of the timeline, with its date. The last is the champion."""
+    rounds = hearing.feed.rounds
+    first = next((one for one in rounds if one.versions and not one.other_data), None)
+    # A promotion stands and falls with the entry, as a round's results do.
+    sources = {record.identity: one for one in rounds for record in one.records}
+    holder: Champion | None = None
+
+    def promoted(promotion: Promotion, won: str) -> Champion | None:
+        version = promotion.version
+        source = sources.get(version.records[0].identity)
+        if source and not promotion.rollback and is_removed(version.model, source):
+            return holder
+        return Champion(version, won.format(f"{promotion.at:%Y-%m-%d %H:%M} UTC"), by_hand=True)
+
+    for event in hearing.timeline:
+        if isinstance(event, Promotion):
+            holder, date = promoted(event, "It was promoted by hand at {}."), event.version.as_of
+        else:
+            holder, date = (
+                _after(holder, event, is_removed, event.round is first),
+                event.round.as_of,
+            )
+        if holder:
+            yield date, holder
+    if (promotions := hearing.feed.promotions) and promotions[-1].rollback:
+        won = "It was rolled back to by hand at {}, which holds until the next `seqbench promote`."
+        if holder := promoted(promotions[-1], won):
+            yield holder.version.as_of, holder
+
+
+def _after(
+    holder: Champion | None, judged: Judged, is_removed: IsRemoved, is_first: bool
+) -> Champion | None:
+    one, date = judged.round, occasion(judged.round.as_of)
+    listed = [model for model in one.models if not is_removed(model, one)]
+    if not one.whole:
+        if holder or not is_first:
+            return holder
+        won = "It is the best on validation of a narrowed run, and stands in until a whole one."
+        return _best((one.versions[model] for model in listed if model in one.versions), won)
+    passed = {
+        model: one.versions[model]
+        for model, judgement in judged.models.items()
+        if judgement.state == "passed" and model in listed
+    }
+    best = _best(passed.values(), "It is the best on validation of the models that passed.")
+    if not holder:
+        return None if judged.fault else best
+    model = holder.version.model
+    if judged.fault:
+        why = "was on other data" if one.other_data else "brought no new event"
+        return replace(holder, held=f"It keeps the alias, as {date} {why}.")
+    if model in listed and model not in passed:
+        what = "did not pass the gate" if model in judged.models else "has no result"
+        return replace(holder, held=f"It keeps the alias, as the {model} of {date} {what}.")
+    if holder.by_hand and model in passed and passed[model].id == holder.version.id:
+        return replace(holder, held="")
+    return best or replace(holder, held=f"It keeps the alias, as no model of {date} passed.")
+
+
+def _best(versions: Iterable[Version], won: str) -> Champion | None:
+    # Sorted, so that a tie does not go by the order of the file.
+    field = sorted(versions, key=lambda version: version.model)
+    if not field:
+        return None
+    metric = _deciding(field)
+    means = [(version.mean("validation", metric), version) for version in field]
+    ranked = [(version.sign * mean, version) for mean, version in means if mean is not None]
+    return Champion(max(ranked, key=lambda pair: pair[0])[1], won)
+
+
+def _deciding(field: list[Version]) -> str:
+    """Entries that lack the deciding metric compete only if all do."""
+    metric = field[0].metric
+    return metric if any(one.mean("validation", metric) is not None for one in field) else FOR_LISTS

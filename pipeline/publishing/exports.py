@@ -1,0 +1,37 @@
+"""A summary's files for other programs: figures, failures and leaderboards."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from pipeline.evaluation.leaderboard import Board
+from pipeline.publishing import tables
+from pipeline.publishing.bulletin import Bulletin
+from pipeline.store.result import Result
+
+
+def write_tables(
+    results: Sequence[Result], boards: Sequence[Board], bulletins: Sequence[Bulletin], folder: Path
+) -> None:
+    rows = [
+        (*one.cell.entrant, one.cell.seed, part, metric, float(value))
+        for one in results
+        for part, values in one.metrics.items()
+        for metric, value in values.items()
+    ]
+    pl.DataFrame(rows, tables.COLUMNS, orient="row").write_csv(folder / "results.csv")
+    verdicts = ",\n".join(one.model_dump_json(indent=1) for one in bulletins)
+    texts = {
+        "leaderboard.md": "\n".join([*map(tables.markdown, boards), *map(_markdown, bulletins)]),
+        "leaderboard.tex": "\n".join(map(tables.latex, boards)),
+        "verdicts.json": f"[{verdicts}]\n",
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _markdown(bulletin: Bulletin) -> str:
+    title = tables.escape_markdown(f"The verdict on {bulletin.dataset} / {bulletin.protocol}")
+    lines = (tables.escape_markdown(" ".join(line.split())) for line in bulletin.lines)
+    return f"## {title}\n\n" + "".join(f"- {line}\n" for line in lines)

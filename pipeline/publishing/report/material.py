@@ -1,0 +1,34 @@
+"""All that goes into a report's section. Imports nothing that draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.publishing.bulletin import Bulletin, DateFigures
+from pipeline.store import keys
+from pipeline.store.outputs import Output
+from pipeline.store.result import Result
+
+
+@dataclass(frozen=True)
+class Material:
+    results: Sequence[Result]
+    bulletin: Bulletin
+    audit: Output | None
+    trend: Sequence[DateFigures]
+    select_by: str
+    sign: int  # 1 if a higher `select_by` is better, else -1.
+    failed: list[str]
+    papers: dict[str, dict[str, dict[str, float]]]  # By source, model and metric.
+    file: str  # What `seqbench run` takes.
+
+    @property
+    def digest(self) -> str:
+        return keys.digest(
+            [
+                # A forced run keeps a result's identity and changes its costs.
+                [(one.identity, one.metrics) for one in self.results],
+                [one.model_dump_json() for one in (self.bulletin, *self.trend)],
+                self.audit and self.audit.digest,
+                [self.select_by, self.sign, self.failed, self.papers, self.file],
+            ]
+        )

@@ -1,0 +1,8 @@
+"""The tags by which runs and model versions are found again."""
+
+KEY = "seqbench.key"  # What the run was opened for.
+CONTENT = "seqbench.content"  # What the run holds. Set last, once all of it is there.
+REPORT = "seqbench.report"  # Which summary a parent run holds.
+FILES = "seqbench.files"  # A digest of the logged model's files and their sizes.
+PARENT = "mlflow.parentRunId"
+SUPERSEDED = "superseded"

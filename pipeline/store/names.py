@@ -1,0 +1,24 @@
+"""Users' labels and dates, as parts of names and sentences."""
+
+import re
+from datetime import datetime
+
+from pipeline.store import keys
+
+
+def slug(label: str) -> str:
+    """The label as part of an id or a path. Labels that differ give slugs that differ."""
+    plain = re.sub(r"[^A-Za-z0-9.-]+", "_", label).strip("_")
+    if plain == label and len(label) <= 50:
+        return label
+    return f"{plain[:43].rstrip('_')}-{keys.digest(label)[:6]}"
+
+
+def short_date(as_of: datetime | str) -> str:
+    text = as_of if isinstance(as_of, str) else as_of.isoformat()
+    return text.removesuffix("T00:00:00+00:00")
+
+
+def occasion(as_of: datetime | None) -> str:
+    """For a sentence such as "markov of ..."."""
+    return short_date(as_of) if as_of else "the run without a date"
