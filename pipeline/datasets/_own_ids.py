@@ -15,7 +15,7 @@ _MARKER = (
     r"^((?i:null|<?none>?|nil|nan|<?n/?a>?|undefined|unknown|anonymous|guest|\(not set\)|\(null\))"
     r"|\\N|#[A-Z/0]+[!?]?|-1|-+|\?)$"
 )
-_ROUNDED = r"^\d\.\d+E\+\d+$"
+_ROUNDED = r"^\d(\.\d+)?[eE]\+\d+$"
 _DROP = 'without_id = "drop"'
 
 
@@ -28,6 +28,11 @@ def require_id(table: FileTable, role: str, source: "Files") -> None:
     table.refuse(is_missing(role, source), role, f"means no id{advice}", advice)
 
 
+def _respelt(ids: pl.Series) -> pl.Series:
+    """Without a float's .0, and with each accent as part of its letter."""
+    return ids.str.strip_suffix(".0").str.normalize("NFC")
+
+
 def inspect_ids(events: pl.LazyFrame, role: str, tables: list[FileTable], source: "Files") -> None:
     def having(condition: pl.Expr) -> pl.Series:
         return events.select(role).filter(condition).unique().collect().to_series()
@@ -37,10 +42,10 @@ def inspect_ids(events: pl.LazyFrame, role: str, tables: list[FileTable], source
             raise tables[first["file"]].error(first[ROW], role, f"{shown(first[role])} {problem}")
 
     # Only the doubtful ids, and those that they would be twins of, as all would take long.
-    ids = having(pl.col(role).str.contains(rf"^\s|\s$|\.0$|{_MARKER}|{_ROUNDED}"))
+    ids = having(pl.col(role).str.contains(rf"^\s|\s$|\.0$|\p{{M}}|{_MARKER}|{_ROUNDED}"))
     if ids.is_empty():
         return
-    mended = pl.concat([ids, ids.str.strip_chars(), ids.str.strip_suffix(".0")])
+    mended = pl.concat([ids, ids.str.strip_chars(), _respelt(ids)])
     ids = having(pl.col(role).is_in(mended.implode()))
     bare = ids.str.strip_chars()
     if source.id_spaces is None and len(twins := ids.filter(bare.is_duplicated() & (bare != ids))):
@@ -55,8 +60,8 @@ def inspect_ids(events: pl.LazyFrame, role: str, tables: list[FileTable], source
                 f"set missing = ['{top[0].strip()}'] and {_DROP}. If it is an id, set missing = []"
             )
             refuse(top, f"has more rows than any other {role}. If it means none, {advice}")
-    floats = ids.str.ends_with(".0") & ids.str.strip_suffix(".0").is_in(ids.implode())
-    if len(odd := ids.filter(floats | ids.str.contains(f"{_MARKER}|{_ROUNDED}")).sort()):
+    respelt = (_respelt(ids) != ids) & _respelt(ids).is_in(ids.implode())
+    if len(odd := ids.filter(respelt | ids.str.contains(f"{_MARKER}|{_ROUNDED}")).sort()):
         progress.say(
             f"  {role} ids such as {', '.join(map(shown, odd.head(3)))} look damaged by an "
             "export. They count as ids of their own, exactly as written.",

@@ -119,3 +119,9 @@ def test_every_row_is_kept_or_counted(tmp_path, capfd):
         "Kept": 3,
     }
     assert "3 of 14 rows are kept. Left out: 4 in copies of a file; 1 by" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("cell", ["1250.5", "1250,5", "1,250.50", "1.250,5", "1\xa0250,50"])
+def test_a_value_may_be_written_in_any_unambiguous_way(tmp_path, cell):
+    rows = events(tmp_path, f'{HEADER}u,a,1,view,s,"{cell}"\n', columns={"values": ["price"]})
+    assert rows[0][-1] == 1250.5

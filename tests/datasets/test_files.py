@@ -122,3 +122,8 @@ def test_reading_keeps_to_the_threads_setting(tmp_path, monkeypatch):
     monkeypatch.setattr(duckdb, "connect", connect := Mock(wraps=duckdb.connect))
     assert events(tmp_path, CLEAN) == EVENTS
     assert connect.call_args.kwargs["config"]["threads"] == 3
+
+
+def test_one_id_in_two_spellings_of_an_accent_is_pointed_out(tmp_path, capfd):
+    assert len({row[1] for row in events(tmp_path, "user,item,time\nu,\xe9,1\nu,e\u0301,2\n")}) == 2
+    assert "look damaged" in capfd.readouterr().err

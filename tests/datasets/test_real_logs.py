@@ -114,6 +114,8 @@ def test_a_basket_shares_its_time(tmp_path):
     [
         ({"item": [1, 2], "time": [1]}, "'time': .* is not as long as the list of items"),
         ({"e": [{"item": 1}, {"time": 1, "item": 2}]}, "'time': the cell is empty"),
+        ({"item": [[1]], "time": 1}, "'item': .* is not one value"),
+        ({"item": [1, {"a": 1}], "time": 1}, "'item': .* is not one value"),
         ({"item": 1, "time": [1, 2]}, "'time': .* is not one value"),
     ],
 )

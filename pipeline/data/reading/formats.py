@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Any
 from urllib.parse import unquote
 
 import duckdb
@@ -98,11 +99,7 @@ def _read_json_lines(
         shapes = None
     if not isinstance(shapes, dict):
         raise _first_fault(lines(), name)
-    types: dict[str, pl.DataType] = {key: pl.String() for key in shapes}
-    for key, shape in shapes.items():
-        if isinstance(shape, list) and not isinstance(shape[0], list):
-            fields = isinstance(shape[0], dict) and dict.fromkeys(shape[0], pl.String)
-            types[key] = pl.List(pl.Struct(fields) if fields else pl.String)
+    types = {key: _type_of(shape) for key, shape in shapes.items()}
     leaves = _leaves(types)
     keys = list(
         {list(leaves.values())[at][0] for at in places_in([*leaves], wanted, name).values()}
@@ -116,9 +113,22 @@ def _read_json_lines(
         rows, name, wanted, lambda n: f"line {next(itertools.islice(lines(), n, None))[0]}"
     )
     for role, key in table.titles.items():
-        if not wanted[role].many and (shapes.get(key) == "JSON" or type(shapes.get(key)) is dict):
+        if not wanted[role].many and not _is_plain(shapes.get(key, "")):
             table.refuse(pl.col(role).str.contains(r"^[\[{]"), role, "is not one value")
     return table
+
+
+def _is_plain(shape: Any) -> bool:
+    """Of DuckDB's shapes, "JSON" stands for values of several types."""
+    return isinstance(shape, str) and shape != "JSON"
+
+
+def _type_of(shape: Any) -> pl.DataType:
+    """Lists of values and of records are decoded. Anything else stays text."""
+    inner = shape[0] if isinstance(shape, list) else None
+    if isinstance(inner, dict) and (fields := [key for key in inner if _is_plain(inner[key])]):
+        return pl.List(pl.Struct(dict.fromkeys(fields, pl.String)))
+    return pl.List(pl.String) if _is_plain(inner) else pl.String()
 
 
 def _first_fault(lines: Iterator[tuple[int, str]], name: str) -> SeqbenchError:

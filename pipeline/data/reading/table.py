@@ -63,8 +63,11 @@ def text_of(role: str) -> pl.Expr:
 
 
 def number_of(role: str) -> pl.Expr:
-    """Null if the cell is none. 2,5 is 2.5, but 2,500 could be either, so is no number."""
-    text = text_of(role).str.replace(r"^(-?\d+),(\d\d?|\d{4,})$", "$1.$2")
+    """Null if the cell is none. 2,5 and 1.250,5 can be read one way only; 2,500 is no number."""
+    text = text_of(role)
+    grouped = text.str.contains(r"^-?\d{1,3}(([,\s]\d{3})+\.|([.\s]\d{3})+,)\d\d?$")
+    text = pl.when(grouped).then(text.str.replace_all(r"[,.\s](\d{3})\b", "$1")).otherwise(text)
+    text = text.str.replace(r"^(-?\d+),(\d\d?|\d{4,})$", "$1.$2")
     return text.cast(pl.Float64, strict=False).fill_nan(None)
 
 

@@ -80,8 +80,8 @@ def chunks(path: Path, name: str, encoding: str) -> Iterator[str]:
             if fault and fault >= len(chunk) - 3 and not chunk[-1].isascii():
                 raise CutOffError(f"{name}, line {line}: cut off, or not {encoding}") from None
             raise SeqbenchError(
-                f"{name}, line {line}: not {encoding} text. Save it as UTF-8, or set `encoding`, "
-                'such as "cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text)'
+                f"{name}, line {line}: not {encoding} text, or has a NUL. Save it as UTF-8, or set "
+                '`encoding`: "cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text)'
             ) from None
 
 

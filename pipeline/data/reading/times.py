@@ -19,8 +19,10 @@ _DATES = {
     "month-first": ["%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y"],
 }
 CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
-_AFTER_DATE = ["", *map("".join, itertools.product((" ", "T", ", "), CLOCKS, ("", " %#z")))]
-_RESPELT = {r"(?i)(UTC|GMT)$": "Z", r"UTC|GMT": "", r"(:\d\d),": "$1.", r"(?i)sept\b": "Sep"}
+_AFTER_DATE = ["", *map("".join, itertools.product((" ", "T", "t", ", "), CLOCKS, ("", " %#z")))]
+# Spellings that no pattern takes.
+_RESPELT = {r"(?i)(UTC|GMT)$": "Z", r"UTC|GMT": "", r"(:\d\d),": "$1."}
+_RESPELT |= {r"(?i)sept\b": "Sep", r"^([a-zA-Z]+)\.": "$1"}
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,7 @@ class TimeReader:
         if f"{role} ns" in table.rows.collect_schema():
             return table
         # Collected, so that text is parsed once however often the table is read.
-        counts = self._nanoseconds(table, role).alias(f"{role} ns").to_frame().lazy()
-        return table.having(pl.concat([table.rows, counts], how="horizontal"))
+        return _beside(table, self._nanoseconds(table, role).alias(f"{role} ns"))
 
     def checked(self, table: FileTable, role: str) -> FileTable:
         table, counts = self.parsed(table, role), pl.col(f"{role} ns")
@@ -89,38 +90,38 @@ class TimeReader:
         one, other = (self._written(table, role, _DATES[way]) for way in _DATES if way)
         if one.null_count() == other.null_count():
             problem = f"may have the day or the month first; set time_format = {_ORDERS}"
-            differ = pl.concat(
-                [table.rows, one.ne_missing(other).to_frame("differ").lazy()], how="horizontal"
+            _beside(table, one.ne_missing(other).alias("differ")).refuse(
+                pl.col("differ"), role, problem
             )
-            table.having(differ).refuse(pl.col("differ"), role, problem)
         return min(one, other, key=pl.Series.null_count)
 
     def _written(self, table: FileTable, role: str, dates: list[str]) -> pl.Series:
         """Finds the first cell's pattern, and then those of one unread cell of each shape."""
-        text, found = text_of(role), [pl.lit(None, pl.Int128)]
+        # A last minute or second of one digit was cut off.
+        text = respelt = text_of(role).str.replace(r":\d$", ":")
         for written, plain in _RESPELT.items():
-            text = text.str.replace(written, plain)
-        cells = table.rows.select(cell=text)
-        unread = cells.head(1)
-        for _ in range(2):
-            shape = pl.col("cell").str.replace_all(r"\d", "0")
-            samples = unread.filter(shape.is_first_distinct()).head(100).collect()["cell"]
+            respelt = respelt.str.replace(written, plain)
+        unread, found = table.rows.head(1), [pl.lit(None, pl.Int128)]
+        for cell in (text, respelt):
+            shapes = unread.select(cell).filter(
+                pl.nth(0).str.replace_all(r"\d", "0").is_first_distinct()
+            )
+            samples = shapes.drop_nulls().head(100).collect().to_series()
             for pattern in map("".join, itertools.product(dates, _AFTER_DATE)):
                 if samples.is_empty():
                     break
                 if not (unfit := samples.str.to_datetime(pattern, strict=False).is_null()).all():
-                    found.append(self._by_pattern(pl.col("cell"), pattern))
+                    found.append(self._by_pattern(cell, pattern))
                     samples = samples.filter(unfit)
-            counts = _collected(table.having(cells.with_row_index(ROW)), pl.coalesce(found))
-            if not counts.has_nulls():
+            if not (counts := _collected(table, pl.coalesce(found))).has_nulls():
                 break
-            unread = cells.collect().filter(counts.is_null()).lazy()
+            unread = _beside(table, counts).rows.filter(pl.col(counts.name).is_null())
         return counts
 
     def _by_pattern(self, text: pl.Expr, pattern: str) -> pl.Expr:
         # In microseconds, as Polars wraps around silently beyond the range of nanoseconds.
         time = text.str.to_datetime(pattern, time_unit="us", strict=False)
-        finest = text.str.extract(r"\.\d{6}(\d{1,3})").str.pad_end(3, "0").cast(pl.Int64)
+        finest = text.str.extract(r"[.,]\d{6}(\d{1,3})").str.pad_end(3, "0").cast(pl.Int64)
         local = not re.search(r"%([:#]*z|\+|s)", pattern)
         return self._since_1970(time, "us", local) + finest.fill_null(0)
 
@@ -133,6 +134,10 @@ class TimeReader:
             time = time.to_physical().clip(-most, most).cast(pl.Datetime(unit))  # type: ignore[arg-type]
             time = time.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
         return time.to_physical().cast(pl.Int128) * size
+
+
+def _beside(table: FileTable, column: pl.Series) -> FileTable:
+    return table.having(pl.concat([table.rows, column.to_frame().lazy()], how="horizontal"))
 
 
 def _collected(table: FileTable, nanoseconds: pl.Expr) -> pl.Series:
