@@ -48,6 +48,10 @@ class Dataset(Config):
     def describes_items(self) -> bool:
         return self.has_attributes
 
+    def has_parts(self) -> bool:
+        """Whether its events come with a column `part`: train, validation or test."""
+        return False
+
     @abstractmethod
     def locate(self, settings: Settings, folder: Path, scratch: Path) -> dict[str, Path]:
         """The raw files by name, downloaded or unpacked into `scratch` if need be.
