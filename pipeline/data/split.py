@@ -33,9 +33,9 @@ class Log:
     gaps: Array  # Seconds since the user's previous event, or NO_GAP.
     offsets: Array
     times: Array | None = None  # Nanoseconds since 1970.
-    kinds: Array | None = None  # Numbered from 0.
+    kinds: Array | None = None  # Places in `Task.kinds`.
     session_starts: Array | None = None  # Boolean.
-    values: Array | None = None  # Events x numbers.
+    values: Array | None = None  # Events x `Task.values`; NaN if missing.
     is_target: Array | None = None  # Boolean; the others are only history. None means all.
 
     @property
@@ -88,6 +88,7 @@ class Queries:
     target_offsets: Array
     targets: Array  # Distinct within a query; may lie outside the catalogue.
     candidates: Candidates | None = None  # None means the whole catalogue.
+    target_kinds: Array | None = None  # Of each target's first event in its query.
 
     def __len__(self) -> int:
         return len(self.users)
@@ -102,8 +103,10 @@ class Queries:
 
     def take(self, chosen: Array) -> "Queries":
         targets = _take_rows(self.target_offsets, self.targets, chosen)
-        candidates = self.candidates and self.candidates.take(chosen)
-        return Queries(self.users[chosen], self.lengths[chosen], *targets, candidates)
+        candidates, kinds = self.candidates and self.candidates.take(chosen), self.target_kinds
+        if kinds is not None:
+            _, kinds = _take_rows(self.target_offsets, kinds, chosen)
+        return Queries(self.users[chosen], self.lengths[chosen], *targets, candidates, kinds)
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,11 @@ class Task:
     targets_per_query: float = 1.0
     events_per_item: float = 100.0  # In the training part.
     attributes: Array | None = None  # 0/1, items x attributes.
+    kinds: tuple[str, ...] = ()  # A kind that only the test part has gets the number len(kinds).
+    target_kinds: tuple[str, ...] | None = None  # Among `kinds`. None means every kind.
+    values: tuple[str, ...] = ()  # The names of the log's numbers.
+    has_sessions: bool = False
+    vectors: Array | None = None  # Items x dim. With them, an item may have no training event.
 
     def readable(self, length: int) -> int:
         """How many of the `length` latest events the protocol lets a model read."""

@@ -1,9 +1,8 @@
 """A split's files in the store, and the arrays and queries that follow from them.
 
-events.parquet holds user, item and nanoseconds, grouped by user; users and items are rows of the
-other two files. Then come kind, session and `value:<name>` columns, if the source has them.
-users.parquet holds each user's id and cuts, and items.parquet each item's id,
-title and attributes. In both, those that the fitted period has are marked `fitted` and come first.
+stored_events.py describes events.parquet. users.parquet holds each user's id and cuts, and
+items.parquet each item's id, title and attributes. In both, those that the fitted period has are
+marked `fitted` and come first. With vectors, the catalogue's other items follow them.
 """
 
 from dataclasses import dataclass
@@ -14,21 +13,13 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from pipeline.data.split import (
-    NO_GAP,
-    PARTS,
-    Array,
-    Log,
-    Part,
-    Queries,
-    Split,
-    Task,
-    offsets_of,
-    ragged_range,
-)
+from pipeline.data import stored_events as stored
+from pipeline.data.asking import Asker
+from pipeline.data.split import PARTS, Array, Part, Split, Task, offsets_of
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 
 MAX_ATTRIBUTE_CELLS = 2**31
+VECTORS = "vectors.npy"
 
 
 class Stored(Protocol):
@@ -89,32 +80,48 @@ class SplitFiles:
 
     @cached_property
     def split(self) -> Split:
-        catalogue, users = int(self.items["fitted"].sum()), int(self.users["fitted"].sum())
-        items, offsets = self._events().select("item").collect()["item"].to_numpy(), self._offsets
-        validation, test = offsets[:-1] + self._cuts
-        spans = {"validation": (validation, test), "test": (test, offsets[1:])}
+        info, events, offsets = self.output.info, self._events(), self._offsets
+        catalogue, kinds = info["catalogue"], tuple(info.get("kinds", ()))
+        users, items = int(self.users["fitted"].sum()), stored.array_of(events, pl.col("item"))
 
         # An item outside the catalogue can be a target, but is no part of a history.
         outside = np.flatnonzero(items >= catalogue)
-        known = np.delete(items, outside) if len(outside) else items
-        known_offsets = offsets - np.searchsorted(outside, offsets)
-        queries = {
-            part: _queries(self.protocol["queries"], items, offsets, outside, *spans[part])
-            for part in PARTS
-        }
-        counts = queries["validation"].target_counts
+        log = stored.read_log(
+            events.filter(pl.col("item") < catalogue) if len(outside) else events,
+            np.delete(items, outside) if len(outside) else items,
+            offsets - np.searchsorted(outside, offsets),
+            kinds,
+        )
+        asker = Asker(
+            self.protocol["queries"],
+            offsets,
+            items,
+            outside,
+            stored.kind_numbers(events, kinds) if len(outside) else log.kinds,
+            stored.optional(events, stored.IS_TARGET),
+            stored.optional(events, stored.BASKET, stored.run_starts("user", stored.BASKET)),
+        )
+        validation, test = offsets[:-1] + self._cuts
+        spans = {"validation": (validation, test), "test": (test, offsets[1:])}
+        queries = {part: asker.queries(*spans[part]) for part in PARTS}
+        counts, target_kinds = queries["validation"].target_counts, info.get("target_kinds")
         task = Task(
             users=users,
             items=catalogue,
             hide_seen=self.protocol["seen"] == "hidden",
             max_history=self.protocol["max_history"],
             targets_per_query=float(counts.mean()) if len(counts) else 1.0,
-            events_per_item=self.output.info["parts"]["train"] / catalogue,
+            events_per_item=info["parts"]["train"] / int(self.items["fitted"].sum()),
             attributes=self._attributes(catalogue),
+            kinds=kinds,
+            target_kinds=None if target_kinds is None else tuple(target_kinds),
+            values=stored.value_names(events),
+            has_sessions=log.session_starts is not None,
+            vectors=self._vectors(),
         )
         return Split(
             task=task,
-            log=Log(known, self._gaps(catalogue, known_offsets), known_offsets),
+            log=log,
             train_lengths=self._cuts[0, :users],
             refit_lengths=self._cuts[1, :users],
             queries=queries,
@@ -134,12 +141,10 @@ class SplitFiles:
     def _events(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.output.path("events.parquet"), glob=False)
 
-    def _gaps(self, catalogue: int, offsets: Array) -> Array:
-        seconds = (pl.col("nanoseconds").diff() / 1e9).cast(pl.Float32).fill_null(NO_GAP)
-        known = self._events().filter(pl.col("item") < catalogue)
-        gaps = known.select(seconds).collect().to_series().to_numpy(writable=True)
-        gaps[offsets[offsets < len(gaps)]] = NO_GAP
-        return gaps
+    def _vectors(self) -> Array | None:
+        if not self.output.info.get("has_vectors"):
+            return None
+        return np.load(self.output.path(VECTORS))
 
     def _attributes(self, catalogue: int) -> Array | None:
         if not self.output.info["has_attributes"]:
@@ -156,29 +161,3 @@ class SplitFiles:
         matrix = np.zeros((catalogue, width), np.uint8)
         matrix[pairs["row"].to_numpy(), columns] = 1
         return matrix
-
-
-def _queries(
-    rule: str, items: Array, offsets: Array, outside: Array, begins: Array, ends: Array
-) -> Queries:
-    users = np.flatnonzero(ends > begins)
-    begins, sizes = begins[users], (ends - begins)[users]
-    if rule == "each-event":
-        users, begins = np.repeat(users, sizes), ragged_range(begins, sizes)
-    elif rule == "last-event":
-        begins = begins + sizes - 1
-    if rule != "whole-part":
-        sizes = np.ones_like(begins)
-    starts = offsets[users]
-    lengths = (
-        begins - starts - (np.searchsorted(outside, begins) - np.searchsorted(outside, starts))
-    )
-    asked = lengths > 0
-    users, lengths, begins, sizes = users[asked], lengths[asked], begins[asked], sizes[asked]
-    pairs = np.repeat(np.arange(len(users)) << 32, sizes)
-    pairs |= items[ragged_range(begins, sizes)]
-    # Many times faster than np.unique, which hashes.
-    pairs.sort()
-    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-    counts = np.bincount(pairs >> 32, minlength=len(users))
-    return Queries(users, lengths, offsets_of(counts), (pairs & 0xFFFFFFFF).astype(np.int32))

@@ -1,7 +1,5 @@
 """From prepared events to a split's files and its fingerprint."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +17,7 @@ from pipeline.config import nanoseconds
 from pipeline.data.auditing import REASONS
 from pipeline.data.database import Database
 from pipeline.data.dataset import TIEBREAK, Dataset, LeftOut, Ties
+from pipeline.data.fingerprints import fingerprints
 from pipeline.data.protocol import IDLE_SEED, Protocol
 from pipeline.data.split import Array, offsets_of, ragged_range
 from pipeline.data.ties import TieShuffler
@@ -77,9 +76,10 @@ class Splitter:
         left_out = Counter(unread)
         left_out["later"] += columns.select(pl.len()).collect().item() - before["events"]
         left_out["repeats"], left_out["cold"] = dropped, before["events"] - dropped - ends[2]
-        fingerprint, without_attributes = _fingerprints(events, users, items, settings)
+        fingerprint, digests = fingerprints(events, users, items, settings)
         return fingerprint, {
-            "without_attributes": without_attributes,
+            **digests,
+            "kinds": _fitted_kinds(events, users) if "kind" in extras else [],
             "protocol": settings,
             "before": before,
             "after": {"events": ends[2], "users": len(users), "items": len(items)},
@@ -196,6 +196,12 @@ def _described(items: pl.DataFrame, descriptions: Path | None) -> pl.DataFrame:
     return joined.with_columns(pl.col("attributes").fill_null(nothing).list.eval(in_order))
 
 
+def _fitted_kinds(events: Path, users: pl.DataFrame) -> list[str]:
+    kinds = pl.read_parquet(events, columns=["kind"], glob=False)["kind"]
+    rows = ragged_range(offsets_of(users["events"].to_numpy())[:-1], users["test_from"].to_numpy())
+    return kinds.gather(rows).unique().sort().to_list()
+
+
 def _count_repeats(events: pl.DataFrame) -> int:
     """The events whose user has the item already."""
     pairs = events["user"].to_numpy().astype(np.int64) << 32
@@ -229,28 +235,3 @@ def _reported(left_out: Counter[LeftOut], kept: int) -> dict[LeftOut, int]:
             f"  {kept:,} of {kept + left_out.total():,} rows are kept. Left out: {reasons}"
         )
     return counts
-
-
-def _fingerprints(
-    events: Path, users: pl.DataFrame, items: pl.DataFrame, settings: dict[str, Any]
-) -> list[str]:
-    """With the items' attributes and without. Of the values, as Parquet's bytes vary."""
-    content = hashlib.sha256()
-    for column in ("item", "nanoseconds"):
-        values = pl.scan_parquet(events, glob=False).select(pl.col(column).fill_null(0))
-        for batch in values.collect_batches():
-            content.update(batch.to_series().to_numpy().data)
-    details = pl.scan_parquet(events, glob=False).drop(_EVENTS.names())
-    if details.collect_schema():
-        for batch in details.collect_batches():
-            content.update(batch.write_ndjson().encode())
-    for rows in users.iter_slices():
-        content.update(rows.write_ndjson().encode())
-    digests = []
-    for table in (items.drop("title"), items.drop("title", "attributes")):
-        whole = content.copy()
-        for rows in table.iter_slices():
-            whole.update(rows.write_ndjson().encode())
-        text = json.dumps([whole.hexdigest(), settings], sort_keys=True)
-        digests.append(hashlib.sha256(text.encode()).hexdigest()[:32])
-    return digests

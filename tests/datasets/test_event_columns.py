@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -125,3 +126,15 @@ def test_every_row_is_kept_or_counted(tmp_path, capfd):
 def test_a_value_may_be_written_in_any_unambiguous_way(tmp_path, cell):
     rows = events(tmp_path, f'{HEADER}u,a,1,view,s,"{cell}"\n', columns={"values": ["price"]})
     assert rows[0][-1] == 1250.5
+
+
+def test_models_get_each_events_columns(tmp_path):
+    rows = "u,a,1,view,s1,\nu,b,2,buy,s1,1\nu,c,3,view,s2,2.5\nu,d,4,return,s2,3\nv,a,9,view,s2,4\n"
+    split = split_of(shop(tmp_path, [HEADER + rows], protocol='ties = "source"')).split
+    task, log = split.task, split.log
+    assert (task.kinds, task.values, task.has_sessions) == (("buy", "view"), ("price",), True)
+    assert log.kinds.tolist() == [1, 0, 1, 2, 1]
+    assert log.session_starts.tolist() == [True, False, True, False, True]
+    np.testing.assert_array_equal(log.values, [[np.nan], [1], [2.5], [3], [4]])
+    assert (log.times // 10**9).tolist() == [1, 2, 3, 4, 9]
+    assert [asked.target_kinds.tolist() for asked in split.queries.values()] == [[1], [2]]
