@@ -13,6 +13,7 @@ class Edition:
 
     last: Round  # It may have found no data.
     basis: Round | None = None  # The last that had data.
+    had_results: bool = False
     seeds: dict[str, list[Record]] = field(default_factory=dict)  # By model.
     sources: dict[str, Round] = field(default_factory=dict)  # The round that last ran each model.
 
@@ -41,7 +42,7 @@ class Edition:
     def take(self, new: Round) -> None:
         if new.fault and new.other_data:
             return  # Another file of the same name found nothing.
-        self.last = new
+        self.last, self.had_results = new, self.had_results or bool(new.records)
         if new.fault and not new.withdraws:
             return  # The files may only be out of reach.
         if new.withdraws or not self.basis or self.basis.fingerprint != new.fingerprint:

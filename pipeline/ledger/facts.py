@@ -61,7 +61,7 @@ class Guard(BaseModel, frozen=True):
     asked: bool  # The file has a gate or a schedule.
 
 
-class Setting(BaseModel, frozen=True):
+class Conditions(BaseModel, frozen=True):
     """Where, when and under which rules results were made."""
 
     dataset: str
@@ -82,11 +82,11 @@ class Setting(BaseModel, frozen=True):
 
     def version(self, records: list[Record]) -> "Version":
         return Version(
-            **{name: getattr(self, name) for name in Setting.model_fields}, records=records
+            **{name: getattr(self, name) for name in Conditions.model_fields}, records=records
         )
 
 
-class Version(Setting, frozen=True):
+class Version(Conditions, frozen=True):
     """One model's seeds on one split."""
 
     records: list[Record]
@@ -104,7 +104,7 @@ class Version(Setting, frozen=True):
         return None if None in values else fmean(value or 0.0 for value in values)
 
 
-class Round(Setting, frozen=True):
+class Round(Conditions, frozen=True):
     """What one run did on one split."""
 
     kind: Literal["round"] = "round"
@@ -116,7 +116,8 @@ class Round(Setting, frozen=True):
     records: list[Record] = []
     failures: dict[str, str] = {}  # A model's label to the reason.
     fault: str | None = None  # Why no model could run.
-    withdraws: bool = False  # The date's data is now too little.
+    starved: bool = False  # The fault is that a date has too little data.
+    withdraws: bool = False  # That is certain enough to take the date's results back.
     other_data: str | None = None  # Why this is not the champion's data.
     newest: int | None = None  # The last event before the date, in nanoseconds.
     guard: Guard | None = None  # None for what format 1 stored.

@@ -105,7 +105,9 @@ class Hearing:
         question = Question(version, accepted, guard.metric)
         made = [c for c in self.comparisons.get(version.id, []) if c.wanted == guard.metric]
         if exact := [comparison for comparison in made if comparison.accepted == accepted.id]:
-            return self._weigh(exact[-1], question, guard, len(one.models))
+            # Weights that were found damaged are gone by the next try, which must clear nothing.
+            told = [one for one in exact if one.weights or one.error] or exact
+            return self._weigh(told[-1], question, guard, len(one.models))
         if made and self._last[one.as_of, version.model] != one.id:
             # It has been replaced, and perhaps freed, so its verdict stands.
             return self._weigh(made[-1], question, guard, len(one.models))

@@ -25,7 +25,7 @@ from pipeline.ledger.gate import Hearing, Judged, Question, by_subject
 
 _Kind = TypeVar("_Kind", Round, Sighting, Comparison, Promotion, Release)
 
-Ruling = Literal["passed", "failed", "held", "pending", "withdrawn"]
+Ruling = Literal["passed", "failed", "held", "pending", "skipped", "withdrawn"]
 
 
 class Verdict(BaseModel, frozen=True):
@@ -68,8 +68,9 @@ class Standing:
 
     def verdict(self, as_of: datetime | None) -> Verdict:
         edition = self.editions[as_of]
-        if edition.last.withdraws:
-            return Verdict(state="withdrawn", causes=[f"Too little data: {edition.last.fault}"])
+        if edition.last.starved and not edition.records:
+            cause = f"Too little data: {edition.last.fault}"
+            return Verdict(state="withdrawn" if edition.had_results else "skipped", causes=[cause])
         findings = self._findings(edition, edition.sources)
         crashes = [f"No model could run: {edition.last.fault}"] if edition.last.fault else []
         crashes += [f"{model} failed: {why}" for model, why in edition.failures.items()]
@@ -164,7 +165,8 @@ def _kept(standing: Standing, releases: Sequence[Release]) -> set[str]:
     versions = [*next(reversed(accepted.values()), [])]
     versions += [standing.champion.version] if standing.champion else []
     versions += [side for one in standing.questions for side in (one.subject, one.accepted)]
-    for date, edition in standing.editions.items():
+    # With the entries that have left the file, as they are current again if they come back.
+    for date, edition in editions(standing.rounds, None).items():
         if not _is_released(edition.last, releases):
             refs.update(record.ref for record in edition.records)
             rounds = {one.id: one for one in (edition.last, *edition.sources.values())}

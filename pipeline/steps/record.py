@@ -55,7 +55,7 @@ class _Run:
         fault = self._failure(split.id)
         if not (fault or records) and all(failure.starved for failure in failures.values()):
             fault = next(iter(failures.values()))
-        was_read = split.needs[0] in self.done
+        was_read, starved = split.needs[0] in self.done, bool(fault and fault.starved and job.as_of)
         one = Round(
             dataset=split.place[0],
             protocol=split.place[1],
@@ -71,8 +71,9 @@ class _Run:
             records=records,
             failures={} if fault else {model: why.reason for model, why in failures.items()},
             fault=fault.reason if fault else None,
+            starved=starved,
             # Files that are all missing may only be out of reach.
-            withdraws=bool(fault and fault.starved and was_read and job.whole and job.as_of),
+            withdraws=starved and was_read and job.whole,
             guard=Guard(
                 metric=self._reference(split, gate.metric) if gate.metric else select_by,
                 margin=gate.margin,

@@ -129,6 +129,11 @@ def test_c6_a_removed_entry_is_not_current_on_any_date(tmp_path):
     assert shop.current() == [("pop", date(1)), ("pop", date(2))]
     assert shop.champion() == ("pop", date(2), "pop")
     shop.assert_agreement()
+    api.clean(days=0)
+    shop.edit(GOOD, POP)
+    shop.run(1)
+    assert (len(shop.current()), shop.champion()) == (4, ("live", date(2), "markov"))
+    shop.assert_agreement()
 
 
 def test_the_alias_outlasts_the_removal_of_every_entry_that_works(tmp_path):

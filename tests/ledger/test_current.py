@@ -31,8 +31,9 @@ def test_a_date_left_with_too_little_data_has_no_result_until_it_is_back(tmp_pat
     shop.deliver([row for row in shop.rows if row not in before(1 - days / 7, shop.rows)])
     assert shop.run(1, models="pop").walk.starved and api.audit(shop.path, as_of=date(0)).failures
     assert len(shop.current()) == 2
-    assert shop.run(1).walk.starved
-    assert (shop.current(), shop.states()) == ([("pop", date(3))], ["withdrawn", "passed"])
+    assert shop.run(1).walk.starved and shop.run(0).walk.starved
+    assert shop.current() == [("pop", date(3))]
+    assert shop.states() == ["skipped", "withdrawn", "passed"]
     shop.assert_agreement()
     shop.deliver(events())
     shop.run(1)

@@ -190,3 +190,14 @@ def test_v4_a_failure_stands_in_every_output_and_its_older_result_is_not_current
     assert shop.champion() == ("live", "", "markov")
     assert "live failed: " in shop.runs("benchmark")[0].data.tags["causes"]
     shop.assert_agreement()
+
+
+def test_accepted_weights_that_are_damaged_clear_no_model(tmp_path, home):
+    shop = Shop(tmp_path, models=[GOOD])
+    shop.run(1)
+    [weights] = home.glob("store/pack/*/*/weights.safetensors")
+    weights.write_bytes(b"")
+    shop.edit(BROKEN)
+    assert "weights.safetensors is damaged" in shop.gate(2)
+    assert shop.gate(2) and shop.gate(3)
+    assert shop.recommend("i3") == "i4"
