@@ -1,1 +1,1 @@
-"""What the DAGs do, and the processes that run them. Imports nothing of Airflow itself."""
+"""The Airflow DAGs, which the files in dags/ only name, and the processes that run them."""

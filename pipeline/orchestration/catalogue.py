@@ -1,33 +1,100 @@
-"""The benchmarks that become DAGs, and the files that cannot."""
+"""The benchmarks that become DAGs, the DAG file of each, and those that cannot become one.
 
+Airflow limits the time for each DAG file, and drops all of its DAGs beyond that. So the benchmarks
+are dealt out to a fixed number of files, each with a budget of steps.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pipeline.definition.benchmark import Benchmark, benchmark_files, load_benchmark
-from pipeline.definition.plan import Plan, plan
+from pipeline.definition.plan import MAX_STEPS, Plan, plan
 from pipeline.errors import reason
 from pipeline.settings import read_settings
 from pipeline.steps.dag_runner import read_request
 from pipeline.store.names import slug
 
+PARTS = 8  # dags/ has a file for each.
+STEPS_IN_A_PART = MAX_STEPS
+
 
 @dataclass
 class Catalogue:
-    planned: list[tuple[Benchmark, Plan]] = field(default_factory=list)
+    parts: list[list[Benchmark]] = field(default_factory=lambda: [[] for _ in range(PARTS)])
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def benchmarks(self) -> list[Benchmark]:
+        return [benchmark for part in self.parts for benchmark in part]
+
+    def planned(self, benchmarks: Iterable[Benchmark]) -> list[tuple[Benchmark, Plan]]:
+        """Those that have no plan are added to `problems`."""
+        found = []
+        for benchmark in benchmarks:
+            try:
+                found.append((benchmark, plan(benchmark)))
+            except Exception as error:
+                self.problems.append(f"{_file_of(benchmark)}: {reason(error)}")
+        return found
 
 
 def read_catalogue(dag_id: str | None = None) -> Catalogue:
-    """With `dag_id`, only that benchmark: each task parses its DAG's file again."""
-    if request := read_request():
-        return Catalogue([(request.benchmark, plan(request.benchmark))])
+    """It plans nothing, as every DAG file reads it. With `dag_id`, it has only that benchmark."""
     found, folder = Catalogue(), read_settings().benchmarks
+    if request := read_request():
+        found.parts[0].append(request.benchmark)
+        return found
     if folder and not folder.is_dir():
         found.problems.append(f"SEQBENCH_BENCHMARKS: there is no folder {folder}")
+    benchmarks = []
     for name, path in benchmark_files().items():
         if dag_id in (None, slug(name)):
             try:
-                benchmark = load_benchmark(path)
-                found.planned.append((benchmark, plan(benchmark)))
+                benchmarks.append(load_benchmark(path))
             except Exception as error:
                 found.problems.append(f"{path}: {reason(error)}")
+    _deal(benchmarks, found)
     return found
+
+
+def problems() -> list[str]:
+    found = read_catalogue()
+    found.planned(found.benchmarks)
+    return found.problems
+
+
+def most_steps(benchmark: Benchmark) -> int:
+    """The size of its plan if no two entries share work."""
+    trials = benchmark.tuning.trials if benchmark.tuning else 0
+    count = 5  # From `record` to `gate`.
+    for dataset, protocol in benchmark.splits:
+        count += 4  # From `fetch` to `audit`.
+        for model in benchmark.models_for(dataset, protocol):
+            count += len(benchmark.seeds) * (4 if model.rerank else 3)
+            count += trials if model.tune else 0
+    return count
+
+
+def _deal(benchmarks: list[Benchmark], catalogue: Catalogue) -> None:
+    """The smallest first, so that none loses its place to a larger one."""
+    sizes = {benchmark.name: most_steps(benchmark) for benchmark in benchmarks}
+    part, room = 0, STEPS_IN_A_PART
+    for benchmark in sorted(benchmarks, key=lambda one: (sizes[one.name], one.name)):
+        size = sizes[benchmark.name]
+        takes = size if size <= STEPS_IN_A_PART // 2 else STEPS_IN_A_PART
+        if takes > room:
+            part, room = part + 1, STEPS_IN_A_PART
+        room -= takes
+        if part < PARTS:
+            catalogue.parts[part].append(benchmark)
+        else:
+            catalogue.problems.append(
+                f"{_file_of(benchmark)}: there is no room for its {size:,} steps, as smaller "
+                f"benchmarks fill all {PARTS} DAG files. Make it smaller, move another out of the "
+                "folder, or use `seqbench run`"
+            )
+
+
+def _file_of(benchmark: Benchmark) -> Path:
+    return benchmark.folder / f"{benchmark.name}.toml"

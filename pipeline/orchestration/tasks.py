@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from croniter import croniter
+
 from pipeline.config import parse_moment
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.plan import Plan, Step
@@ -11,6 +13,8 @@ from pipeline.steps.runner import RECORD
 
 # With a delay that doubles from 30 seconds up to an hour, these outlast most of a night.
 OUTAGE_RETRIES = 12
+_LONGEST_NOTE = 1000  # That Airflow accepts.
+_DATES_AHEAD = 50  # They travel in a URL.
 
 
 def run_date(benchmark: Benchmark, asked: str | None, logical: datetime | None) -> datetime | None:
@@ -18,6 +22,12 @@ def run_date(benchmark: Benchmark, asked: str | None, logical: datetime | None) 
     if asked:
         return parse_moment(asked)
     return parse_moment(logical) if logical and benchmark.schedule else None
+
+
+def next_dates(schedule: str, date: datetime) -> list[datetime]:
+    """Several, as a backfill leaves out the dates that have run before."""
+    ticks = croniter(schedule, date)
+    return [ticks.get_next(datetime) for _ in range(_DATES_AHEAD)]
 
 
 def most_retries(benchmark: Benchmark, step: Step) -> int:
@@ -53,9 +63,13 @@ def what_to_clear(steps: Plan, step: Step, done: Walk, error: BaseException) -> 
     return ""
 
 
-def with_line(note: str | None, line: str) -> str:
-    """A run's note may be the user's own."""
-    return note if note and line in note else "\n\n".join(filter(None, [note, line]))
+def noting_skips(note: str | None, steps: Plan, done: Walk) -> str | None:
+    """The run's note with a line for each skip, or None to leave it. It may be the user's own."""
+    note = note or ""
+    lines = [f"Skipped {steps[one].title}: {done.failures[one]}" for one in sorted(done.starved)]
+    new = [line for line in lines if line not in note]
+    longer = "\n\n".join(filter(None, [note, *new]))[:_LONGEST_NOTE]
+    return longer if len(longer) > len(note) else None
 
 
 def unwatched(steps: Plan) -> list[str]:

@@ -17,7 +17,7 @@ from pipeline.steps.endings import Walk
 from pipeline.steps.job import Job
 from pipeline.store.names import slug
 
-# Names the folder through which the DAG file gets the request and gives back what happened.
+# Names the folder through which the DAG gets the request and gives back what happened.
 FOLDER_VARIABLE = "SEQBENCH_ONE_OFF"
 AIRFLOW = (sys.executable, "-m", "airflow")
 
@@ -80,7 +80,7 @@ def walk_dag(job: Job) -> Walk:
             FOLDER_VARIABLE: str(folder),
             progress.DESCRIPTOR_VARIABLE: str(terminal.fileno()),
         }
-        command = [sys.executable, str(bundled("dags") / "benchmarks.py")]
+        command = [sys.executable, "-m", "pipeline.orchestration.benchmark_dags"]
         subprocess.run(
             command, env=environment, stdout=file, stderr=file, pass_fds=[terminal.fileno()]
         )

@@ -9,9 +9,10 @@ from pipeline.definition.benchmark import benchmark_files, load_benchmark
 from pipeline.definition.plan import Plan, plan
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.orchestration import tasks
-from pipeline.orchestration.catalogue import read_catalogue
+from pipeline.orchestration.catalogue import problems, read_catalogue
 from pipeline.settings import bundled
 from pipeline.steps.dag_runner import private_airflow
+from pipeline.steps.endings import Ending, Walk
 from tests.examples import write_benchmark
 
 PARSE = """
@@ -51,9 +52,9 @@ def test_a_broken_file_leaves_the_others_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("SEQBENCH_BENCHMARKS", str(tmp_path))
     write_benchmark(tmp_path)
     (tmp_path / "broken.toml").write_text("seeds = [")
-    [problem] = read_catalogue().problems
+    [problem] = problems()
     assert "broken.toml is not TOML" in problem
-    assert [benchmark.name for benchmark, _ in read_catalogue("shop").planned] == ["shop"]
+    assert [benchmark.name for benchmark in read_catalogue("shop").benchmarks] == ["shop"]
 
 
 def test_a_runs_date(tmp_path):
@@ -86,3 +87,15 @@ def test_failures_that_a_gathering_step_would_hide_are_watched():
     summary = steps.add("summarise", results=(score,))
     last = steps.add("announce", summary=summary, results=(score,))
     assert tasks.unwatched(steps) == [score, summary, last]
+
+
+def test_o13_skips_are_added_to_a_note_once_and_within_airflows_limit():
+    steps = Plan()
+    ending = Ending(read_at=parse_moment("2024-01-01"), reason="no events", starved=True)
+    done = Walk(endings={steps.add("split", ("shop",)): ending})
+    note = tasks.noting_skips("Mine.", steps, done)
+    assert note == "Mine.\n\nSkipped split shop: no events"
+    assert tasks.noting_skips(note, steps, done) is None
+    assert tasks.noting_skips("Mine.", steps, Walk()) is None
+    assert tasks.noting_skips("x" * 991, steps, done) == "x" * 991 + "\n\nSkipped"
+    assert tasks.noting_skips("x" * 1000, steps, done) is None
