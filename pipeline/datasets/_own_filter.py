@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from pipeline.config import nanoseconds
+from pipeline.data.matching import folded, is_any_of
 from pipeline.data.reading.table import FileTable, number_of, text_of
 from pipeline.data.reading.times import TimeReader
 from pipeline.datasets._own_settings import Condition
@@ -14,19 +15,14 @@ from pipeline.datasets._own_settings import Condition
 
 def matches(role: str, rule: Any) -> pl.Expr | None:
     """All of a rule but its range, if that leaves anything. This can be said of any cell."""
-    cell = _folded(text_of(role)).fill_null("")
     if not isinstance(rule, Condition):
-        # A whole number also matches 4.0.
-        return pl.any_horizontal(
-            (cell.str.replace(r"[.,]0+$", "") if type(value) is int else cell)
-            == _folded(pl.lit(str(value)))
-            for value in _several(rule)
-        )
+        return is_any_of(text_of(role), _several(rule))
+    cell = folded(text_of(role)).fill_null("")
     parts = []
     if rule.other_than is not None and (others := matches(role, rule.other_than)) is not None:
         parts.append(~others)
     if rule.prefix is not None:
-        starts = (cell.str.starts_with(_folded(pl.lit(one))) for one in _several(rule.prefix))
+        starts = (cell.str.starts_with(folded(pl.lit(one))) for one in _several(rule.prefix))
         parts.append(pl.any_horizontal(starts))
     return pl.all_horizontal(parts) if parts else None
 
@@ -53,7 +49,3 @@ def _instant(moment: date, clock: time, zone: str) -> int:
 
 def _several(values: Any) -> tuple[Any, ...]:
     return values if isinstance(values, tuple) else (values,)
-
-
-def _folded(text: pl.Expr) -> pl.Expr:
-    return text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
