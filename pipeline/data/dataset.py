@@ -48,6 +48,9 @@ class Dataset(Config):
     def describes_items(self) -> bool:
         return self.has_attributes
 
+    def has_kinds(self) -> bool:
+        return False
+
     def has_parts(self) -> bool:
         """Whether its events come with a column `part`: train, validation or test."""
         return False

@@ -39,6 +39,9 @@ class Files(Dataset, Dialect):
     def describes_items(self) -> bool:
         return bool(self.items and self.items.attributes)
 
+    def has_kinds(self) -> bool:
+        return self.columns.kind is not None
+
     def listing(self, folder: Path) -> list[Found]:
         """The files of events, then those of items, as they are now. It reads none of them."""
         events, items = self._files(folder)
