@@ -1,9 +1,9 @@
--- Counts the targets in the catalogue that their own query's history holds.
+-- Counts the targets in the catalogue that their own query's history holds as a target.
 WITH earliest AS (
     SELECT "user", item, min(file_row_number) AS first_row
     FROM events
     SEMI JOIN held_out USING ("user", item)
-    WHERE item < $catalogue
+    WHERE item < $catalogue AND is_target
     GROUP BY "user", item
 )
 

@@ -1,8 +1,8 @@
--- The last event is the test and the one before it the validation. Shorter users only train.
+-- The last step is the test and the one before it the validation. Users with fewer only train.
 SELECT
     "index" AS "user",
-    CASE WHEN events >= 3 THEN events - 2 ELSE events END AS validation_from,
-    CASE WHEN events >= 3 THEN events - 1 ELSE events END AS test_from,
+    CASE WHEN steps >= 3 THEN steps - 2 ELSE steps END AS validation_step,
+    CASE WHEN steps >= 3 THEN steps - 1 ELSE steps END AS test_step,
     events
 FROM users
 ORDER BY "index";

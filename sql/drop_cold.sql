@@ -1,8 +1,9 @@
--- One round of the cold filter. Events from $fitted_before on are neither counted nor dropped.
+-- One round of the cold filter. Events of every kind count.
+-- Those from $fitted_before on, or of a given test part, are neither counted nor dropped.
 WITH fitted AS NOT MATERIALIZED (
     SELECT user_code, item_code
     FROM events
-    WHERE $fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before
+    WHERE part < 2 AND ($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before)
 ),
 
 cold_users AS (
@@ -15,5 +16,6 @@ cold_items AS (
 
 DELETE FROM events
 WHERE
-    ($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before)
+    part < 2
+    AND ($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before)
     AND (user_code IN (FROM cold_users) OR item_code IN (FROM cold_items));

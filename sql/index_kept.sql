@@ -1,10 +1,12 @@
 -- Numbers the users or items that are left from 0: the fitted period's first, then by their codes
--- or, with $by_row, by their first fitted rows.
+-- or, with $by_row, by their first fitted rows. A step is a target outside the given held-out parts.
 WITH kept AS (
     SELECT
         if($side = 'users', user_code, item_code) AS code,
         count(*) AS events,
-        bool_or($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before) AS fitted,
+        count(*) FILTER (is_target AND part = 0) AS steps,
+        bool_or(part < 2 AND ($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before))
+            AS fitted,
         min(source_row) FILTER ($by_row AND nanoseconds < $fitted_before) AS first_fitted_row
     FROM events
     GROUP BY code
@@ -17,6 +19,7 @@ SELECT
     id,
     code,
     events,
+    steps,
     fitted
 FROM kept
 INNER JOIN query_table('source_' || $side) USING (code)

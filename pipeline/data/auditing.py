@@ -62,13 +62,19 @@ class Auditor:
         return {"Read": kept + sum(left_out.values()), **reasons, "Kept": kept}
 
     def _kept(self) -> Figures:
-        after, repeats = self.info["after"], self.info["repeats"]
+        after, repeats, targets = self.info["after"], self.info["repeats"], self.info["targets"]
+        some = bool(self.info["protocol"]["target_kinds"])
+        new = {"New items in the catalogue": self.info["new_items"]}
         return {
             **_counts(after),
             "Items in the catalogue": self.info["catalogue"],
+            **(new if self.info["has_vectors"] else {}),
+            **({"Events of the target kinds": targets} if some else {}),
             **{f"{part.capitalize()} events": n for part, n in self.info["parts"].items()},
             "Repeats dropped": self.info["dropped_repeats"],
-            "Share of events that repeat an item": _share(repeats, after["events"]),
+            f"Share of {'targets' if some else 'events'} that repeat an item": _share(
+                repeats, targets
+            ),
             "Seen items": self.info["protocol"]["seen"],
         }
 
@@ -98,9 +104,8 @@ class Auditor:
     def _queries(self, part: Part) -> Figures:
         db, protocol, catalogue = self.db, self.info["protocol"], self.info["catalogue"]
         refitted = part == "test" and protocol["refit"]
-        db.create(
-            "held_out", "audit_held_out.sql", part=part, rule=protocol["queries"], refitted=refitted
-        )
+        asking = {"rule": protocol["queries"], "together": protocol["ties"] == "together"}
+        db.create("held_out", "audit_held_out.sql", part=part, refitted=refitted, **asking)
         counts = db.row("audit_queries.sql", catalogue=catalogue, refitted=refitted)
         hidden = 0
         if self.info["repeats"] and protocol["seen"] == "hidden":

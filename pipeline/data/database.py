@@ -41,11 +41,16 @@ class Database:
         statement = f"COPY ({_statement(file)}\n) TO $destination ({options})"
         self._connection.execute(statement, parameters | {"destination": str(path)}).fetchall()
 
-    def view_parquet(self, view: str, path: Path) -> None:
+    def view_parquet(self, view: str, path: Path, **defaults: str) -> None:
+        """`defaults` holds an SQL expression for each column that the file may lack."""
         relation = self._connection.read_parquet(
             literal(path), file_row_number=True, hive_partitioning=False
         )
-        relation.create_view(view)
+        added = (f"{sql} AS {name}" for name, sql in defaults.items() if name not in relation)
+        relation.project(", ".join(["*", *added])).create_view(view)
+
+    def view_frame(self, view: str, frame: pl.DataFrame) -> None:
+        self._connection.register(view, frame)
 
 
 def literal(path: Path) -> str:

@@ -12,6 +12,8 @@ import polars as pl
 from pipeline.data.stored_events import BASIC
 
 _LENGTH = 32
+# Any other setting stays out while it is None, so that adding one changes no fingerprint.
+_ALWAYS = {"max_history"}
 # Columns of the items that only some models read.
 _READ_BY_SOME = {"attributes": "attributes", "vectors": "features"}
 
@@ -28,8 +30,7 @@ def fingerprints(
         content.update(name.encode() + _column_digest(rows.select(name)))
     for text in _lines(users):
         content.update(text)
-    # A setting that is not in use stays out, so that adding one changes no fingerprint.
-    used = {key: one for key, one in settings.items() if one is not None or key == "max_history"}
+    used = {key: one for key, one in settings.items() if one is not None or key in _ALWAYS}
 
     def with_items(table: pl.DataFrame) -> str:
         whole = content.copy()

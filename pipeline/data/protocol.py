@@ -1,11 +1,22 @@
 """What a protocol is: how events are cut into parts and what is asked of a model."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    NonNegativeInt,
+    PositiveInt,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    field_validator,
+    model_validator,
+)
 
 from pipeline.config import Config, Share
+from pipeline.data.dataset import FILTER_KEYS, Dataset
+from pipeline.errors import SeqbenchError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,7 +24,7 @@ if TYPE_CHECKING:
     from pipeline.data.database import Database
 
 QueryRule = Literal["whole-part", "each-event", "last-event"]
-IDLE_SEED = 'tie_seed needs ties = "shuffled"'
+IDLE_SEED = 'tie_seed needs ties = "shuffled" or "together"'
 
 
 def at(cutoffs: tuple[int, ...], *metrics: str) -> tuple[str, ...]:
@@ -23,17 +34,35 @@ def at(cutoffs: tuple[int, ...], *metrics: str) -> tuple[str, ...]:
 LIST_METRICS = at((10, 20), "recall", "mrr", "ndcg", "ild", "coverage", "novelty", "gini")
 
 
+def _several(kinds: Any) -> Any:
+    return kinds if isinstance(kinds, list | tuple) else [kinds]
+
+
+KindNames = Annotated[tuple[StrictStr | StrictBool | StrictInt, ...], BeforeValidator(_several)]
+
+
 class Protocol(Config):
+    """A step is what a query can ask for: a target or, with ties together, an instant with one."""
+
     metrics: ClassVar[tuple[str, ...]] = LIST_METRICS
     needs_times: ClassVar[bool] = False
+    needs_parts: ClassVar[bool] = False
 
     queries: QueryRule = "last-event"
     seen: Literal["auto", "hidden", "ranked"] = "auto"
     refit: bool = False
     max_history: PositiveInt | None = None
     select_by: str = "ndcg_at_10"
-    ties: Literal["auto", "source", "shuffled"] = "auto"
+    ties: Literal["auto", "source", "shuffled", "together"] = "auto"
     tie_seed: NonNegativeInt = 0
+    target_kinds: KindNames | None = None
+
+    @field_validator("target_kinds")
+    @classmethod
+    def _in_one_order(cls, kinds: KindNames | None) -> KindNames | None:
+        if kinds == ():
+            raise ValueError("name at least one kind; without target_kinds, every kind is a target")
+        return kinds and tuple(sorted(set(kinds), key=repr))
 
     @model_validator(mode="after")
     def _seed_has_an_effect(self) -> Self:
@@ -41,17 +70,46 @@ class Protocol(Config):
             raise ValueError(IDLE_SEED)
         return self
 
+    def require_fit(self, dataset: Dataset, pair: str) -> None:
+        """Refuses what the settings alone rule out. `pair` names the two for the message."""
+        if self.target_kinds and not dataset.has_kinds():
+            raise SeqbenchError(
+                f"{pair}: target_kinds needs each event's kind, which your own data gets from "
+                'columns = { kind = "..." }'
+            )
+        if self.needs_parts and not dataset.has_parts():
+            raise SeqbenchError(
+                f"{pair}: this protocol keeps a ready-made split, so the dataset needs "
+                'parts = { train = "...", test = "..." } in place of path'
+            )
+        if dataset.has_parts() and not self.needs_parts:
+            raise SeqbenchError(
+                f'{pair}: a dataset with parts needs the protocol "given". To cut it anew, name '
+                "its files in path; to keep this protocol for other data, set its datasets"
+            )
+
+    def filter_for(self, dataset: Dataset) -> dict[str, Any]:
+        """The dataset's settings for the cold filter and for repeats."""
+        return dataset.model_dump(mode="json", include=FILTER_KEYS)
+
+    def settings(self, database: "Database") -> dict[str, Any]:
+        """With those settled that follow from the data, apart from `seen` and `ties`."""
+        return self.model_dump(mode="json")
+
     def instants(self, database: "Database") -> dict[str, int]:
         """Times, in nanoseconds, at which all users are cut. `test_from` ends the fitted period."""
         return {}
 
     @abstractmethod
     def cuts(self, database: "Database", instants: dict[str, Any]) -> "pl.DataFrame":
-        """For each user: validation_from, test_from and events, all counted in events."""
+        """For each user: validation_from, test_from and events, all counted in events.
+
+        A cut may be counted in steps, as validation_step or test_step.
+        """
 
 
 class ShareProtocol(Protocol):
-    """Cuts every user at the same shares of their own events."""
+    """Cuts every user at the same shares of their own steps."""
 
     validation_from: Share
     test_from: Share

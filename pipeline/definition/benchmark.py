@@ -198,6 +198,9 @@ def _check_plugins(benchmark: Benchmark) -> None:
     for protocol in benchmark.protocols:
         protocol.load()
         _require_entries(benchmark, "dataset", protocol.datasets, _labels(benchmark.datasets))
+    for dataset, protocol in benchmark.splits:
+        pair = f"dataset '{dataset.label}' under protocol '{protocol.label}'"
+        protocol.load().require_fit(dataset.load(), pair)
     for model in benchmark.models:
         plugins.require("model", model.name)
         _require_entries(benchmark, "dataset", model.datasets, _labels(benchmark.datasets))

@@ -72,10 +72,10 @@ class Lists:
             if queries["query"].max():
                 raise SeqbenchError(
                     f"{table.name} needs a column 'query': this protocol asks once for each of a "
-                    "user's test events, numbered from 0"
+                    "user's test targets or baskets, numbered from 0"
                 )
             table = table.having(table.rows.with_columns(query=pl.lit(0, pl.Int64)))
-        items = files.items.select("fitted", item="id").with_row_index("index")
+        items = files.items.select(item="id").with_row_index("index")
         rows = table.rows.join(items.lazy(), "item", "left", maintain_order="left")
         rows = rows.join(queries.lazy(), ["user", "query"], "left", maintain_order="left")
         table = table.having(rows.collect().lazy())
@@ -86,9 +86,8 @@ class Lists:
             (pl.col("index").is_null(), "item", files.items["id"]),
         ):
             table.refuse(faulty, role, f"is not in this split, whose ids are like {shown(ids[0])}")
-        table.refuse(
-            ~pl.col("fitted"), "item", "is outside the catalogue: only the test part has it"
-        )
+        outside = pl.col("index") >= files.split.task.items
+        table.refuse(outside, "item", "is outside the catalogue: only the test part has it")
         surplus = pl.col("asked").is_null() & user.is_in(queries["user"].implode())
         table.refuse(surplus, "query", "is past the user's last query; they are numbered from 0")
         for role in ("item", "rank"):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class GlobalTimeProtocol(Protocol):
-    """A cut is an instant, or the share of all events that lie before it."""
+    """A cut is an instant, or the share of all targets that lie before it."""
 
     needs_times = True
 

@@ -73,8 +73,9 @@ def _without_seen(entries: pl.DataFrame, data: Split) -> tuple[pl.DataFrame, Arr
     for first in range(0, len(queries), _QUERIES_AT_ONCE):
         batch = np.arange(first, min(first + _QUERIES_AT_ONCE, len(queries)))
         lengths = queries.lengths[batch]
-        items = log.items[ragged_range(log.offsets[queries.users[batch]], lengths)]
-        seen = np.unique(np.repeat(batch, lengths) << 32 | items)
+        history = ragged_range(log.offsets[queries.users[batch]], lengths)
+        seen = np.repeat(batch, lengths) << 32 | log.items[history]
+        seen = np.unique(seen if log.is_target is None else seen[log.is_target[history]])
         allowed[batch] -= np.bincount((seen >> 32) - first, minlength=len(batch))
         rows = slice(*np.searchsorted(asked, [first, first + len(batch)]))
         hidden[rows] = np.isin(pairs[rows], seen)

@@ -14,8 +14,8 @@ def audit(job: Job, split: Output) -> Output:
         from pipeline.data.database import database
 
         with job.store.scratch() as scratch, database(scratch) as db:
-            for table in ("events", "users"):
-                db.view_parquet(table, split.path(f"{table}.parquet"))
+            db.view_parquet("users", split.path("users.parquet"))
+            db.view_parquet("events", split.path("events.parquet"), is_target="true", basket="0")
             draft.info = Auditor(db, split.info).report()
         (draft.folder / "audit.json").write_text(json.dumps(draft.info, indent=1), encoding="utf-8")
 

@@ -1,6 +1,5 @@
 """Takes the snapshot for a date, filters cold users and items, and cuts what is left."""
 
-from pipeline.data.dataset import FILTER_KEYS
 from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
@@ -23,7 +22,7 @@ def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Ou
         "prepared": prepared.digest,
         "left_out": left_out,
         "as_of": job.date,
-        "filter": source.model_dump(mode="json", include=FILTER_KEYS),
+        "filter": rules.filter_for(source),
         "usual_ties": source.usual_ties,
         "protocol": {"name": protocol.name} | rules.model_dump(mode="json"),
     }

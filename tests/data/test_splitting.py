@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from pipeline import api
-from pipeline.data import splitting
+from pipeline.data import event_writer, splitting
 from pipeline.data.database import database
 from pipeline.data.split import NO_GAP
 from pipeline.data.split_files import SplitFiles
@@ -115,7 +115,7 @@ def test_sorting_in_blocks_changes_nothing(tmp_path, monkeypatch, protocol, even
     rows = random_rows(4)
     whole = split_with(tmp_path, rows, protocol).output
     monkeypatch.setenv("SEQBENCH_STORE", str(tmp_path / "another store"))
-    monkeypatch.setattr(splitting, "EVENTS_AT_ONCE", events_at_once)
+    monkeypatch.setattr(event_writer, "EVENTS_AT_ONCE", events_at_once)
     in_blocks = split_with(tmp_path, rows, protocol).output
     assert in_blocks.attempt != whole.attempt
     assert (in_blocks.digest, in_blocks.info) == (whole.digest, whole.info)

@@ -3,8 +3,12 @@
 import random
 from collections import defaultdict
 
+import polars as pl
+
 from tests.datasets.reading import split_of
 from tests.examples import START, write_benchmark
+
+FURTHER = {"kind": 'kind = "kind"', "visit": 'session = "visit"', "price": 'values = ["price"]'}
 
 
 def split_with(folder, rows, protocol, settings="", as_of=None, **options):
@@ -13,12 +17,26 @@ def split_with(folder, rows, protocol, settings="", as_of=None, **options):
 
 
 def benchmark_with(folder, rows, protocol, settings="", **options):
-    rows = [(user, item, START + time) for user, item, time in rows]
-    return write_benchmark(folder, rows, protocol=f'name = "{protocol}"\n{settings}', **options)
+    """A row may go on with a kind, and then with a session and a price."""
+    rows = [(user, item, START + time, *rest) for user, item, time, *rest in rows]
+    path = write_benchmark(folder, rows, protocol=f'name = "{protocol}"\n{settings}', **options)
+    further = dict(list(FURTHER.items())[: len(rows[0]) - 3])
+    events = folder / "events.csv"
+    events.write_text(events.read_text().replace("time", ",".join(["time", *further]), 1))
+    columns = ", ".join(['time = "time"', *further.values()])
+    path.write_text(path.read_text().replace('time = "time"', columns, 1))
+    return path
 
 
 def visits(user, items, first=0):
     return [(user, item, first + step) for step, item in enumerate(items)]
+
+
+def shopping(user, events, first=0):
+    """A small letter is a view, and a capital a purchase."""
+    kinds = ["buy" if letter.isupper() else "view" for letter in events]
+    rows = visits(user, events.lower(), first)
+    return [(*row, kind) for row, kind in zip(rows, kinds, strict=True)]
 
 
 def random_rows(seed, count=260):
@@ -36,8 +54,9 @@ def random_rows(seed, count=260):
 
 def sequences(files):
     found = defaultdict(list)
-    for user, item, time, part in files.scan().collect().rows():
-        found[user].append((item, round(time.timestamp()) - START, part))
+    events = files.scan().select(pl.col("^(user|item|time|part|kind)$")).collect()
+    for user, item, time, *rest in events.rows():
+        found[user].append((item, time and round(time.timestamp()) - START, *rest))
     return dict(found)
 
 
@@ -45,7 +64,7 @@ def parts(files):
     """For each user, 'train|validation|test' with the items' ids joined."""
     return {
         user: "|".join(
-            "".join(item for item, _, part in events if part == name)
+            "".join(item for item, _, part, *_ in events if part == name)
             for name in ("train", "validation", "test")
         )
         for user, events in sequences(files).items()
@@ -61,6 +80,10 @@ def queries(files, part):
         targets = asked.targets[slice(*asked.target_offsets[number : number + 2])]
         found.append((files.users["id"][int(user)], list(ids[history]), sorted(ids[targets])))
     return sorted(found)
+
+
+def short(found):
+    return [(user, "".join(history), "".join(targets)) for user, history, targets in found]
 
 
 def catalogue(files):

@@ -12,15 +12,12 @@ from tests.protocols.splits import (
     queries,
     random_rows,
     sequences,
+    short,
     split_with,
     visits,
 )
 
 CUTS = "validation_from = 2023-11-14T22:13:23Z\ntest_from = 2023-11-14T22:13:25Z"  # 3 s and 5 s.
-
-
-def short(found):
-    return [(user, "".join(history), "".join(targets)) for user, history, targets in found]
 
 
 def test_caser_asks_once_for_all_of_the_last_fifth(tmp_path):
