@@ -105,6 +105,9 @@ def _add_tasks(benchmark: Benchmark, steps: Plan, settings: Settings, is_served:
             task_display_name="wait for earlier dates",
             mode="reschedule",
             poke_interval=settings.retry_seconds,
+            # A scheduler that lags can take the end of one look for a crash of the next.
+            retries=tasks.OUTAGE_RETRIES,
+            retry_exponential_backoff=0,
         )
         operators[runner.RECORD] >> wait >> operators["judge"]
     end = EmptyOperator(task_id="all_succeeded", trigger_rule=TriggerRule.NONE_FAILED)

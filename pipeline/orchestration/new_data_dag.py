@@ -16,6 +16,7 @@ from pipeline.definition.benchmark import Benchmark
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.orchestration.catalogue import read_catalogue
 from pipeline.orchestration.new_data import dates_to_rerun, is_watched
+from pipeline.orchestration.tasks import RERUN_PREFIX
 from pipeline.settings import read_settings
 from pipeline.steps.job import Job
 from pipeline.store.names import slug
@@ -45,7 +46,7 @@ class FindDates(BaseOperator):
         return [
             {
                 # One run for one change: a rerun that fails is not started again and again.
-                "trigger_run_id": f"new_data__{past.date.isoformat()}__{past.change}",
+                "trigger_run_id": f"{RERUN_PREFIX}{past.date.isoformat()}__{past.change}",
                 "conf": {"as_of": past.date.isoformat()},
                 # Queued runs start in this order. Not the date itself, or Airflow's dashboard
                 # would file a failure in the past.

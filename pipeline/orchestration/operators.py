@@ -59,10 +59,10 @@ class RunStep(BaseOperator):
         if not step.can_run(done) or (step.action == runner.RECORD and not done.endings):
             raise AirflowSkipException("the earlier steps gave no result")
         job = self._job(step, context)
-        if step.action == runner.RECORD and job.as_of:
-            # By this task alone, as Airflow can only replace a note, not add to it.
-            note = tasks.noting_skips(context["dag_run"].note, self.steps, done)
-            instance.update_dagrun_note(note)
+        if step.action == runner.RECORD and job.as_of and done.starved:
+            run = context["dag_run"]
+            if not tasks.may_have_users_note(run.run_type, run.run_id, run.clear_number):
+                instance.update_dagrun_note(tasks.note_of_skips(self.steps, done))
         try:
             with hardware.own_gpu(job.settings) if step.wants_gpu else nullcontext():
                 output = runner.execute(job, self.steps, step.id, done)

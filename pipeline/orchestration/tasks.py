@@ -13,6 +13,7 @@ from pipeline.steps.runner import RECORD
 
 # With a delay that doubles from 30 seconds up to an hour, these outlast most of a night.
 OUTAGE_RETRIES = 12
+RERUN_PREFIX = "new_data__"
 _LONGEST_NOTE = 1000  # That Airflow accepts.
 _DATES_AHEAD = 50  # They travel in a URL.
 
@@ -63,13 +64,15 @@ def what_to_clear(steps: Plan, step: Step, done: Walk, error: BaseException) -> 
     return ""
 
 
-def noting_skips(note: str | None, steps: Plan, done: Walk) -> str | None:
-    """The run's note with a line for each skip, or None to leave it. It may be the user's own."""
-    note = note or ""
-    lines = [f"Skipped {steps[one].title}: {done.failures[one]}" for one in sorted(done.starved)]
-    new = [line for line in lines if line not in note]
-    longer = "\n\n".join(filter(None, [note, *new]))[:_LONGEST_NOTE]
-    return longer if len(longer) > len(note) else None
+def may_have_users_note(run_type: str, run_id: str, times_cleared: int) -> bool:
+    """A task can replace its run's note but not read it. Triggering and clearing ask for one."""
+    is_automatic = run_type in ("scheduled", "backfill") or run_id.startswith(RERUN_PREFIX)
+    return times_cleared > 0 or not is_automatic
+
+
+def note_of_skips(steps: Plan, done: Walk) -> str:
+    lines = (f"Skipped {steps[one].title}: {done.failures[one]}" for one in sorted(done.starved))
+    return "\n\n".join(lines)[:_LONGEST_NOTE]
 
 
 def unwatched(steps: Plan) -> list[str]:

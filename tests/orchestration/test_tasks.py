@@ -89,13 +89,19 @@ def test_failures_that_a_gathering_step_would_hide_are_watched():
     assert tasks.unwatched(steps) == [score, summary, last]
 
 
-def test_o13_skips_are_added_to_a_note_once_and_within_airflows_limit():
+def test_o13_only_a_run_that_no_user_has_started_or_cleared_gets_a_note():
+    automatic = [("scheduled", "a"), ("backfill", "b"), ("operator_triggered", "new_data__c")]
+    for run in automatic:
+        assert not tasks.may_have_users_note(*run, times_cleared=0)
+        assert tasks.may_have_users_note(*run, times_cleared=1)
+    for run_type in ("manual", "operator_triggered"):
+        assert tasks.may_have_users_note(run_type, "theirs", times_cleared=0)
+
+
+def test_a_note_names_each_skip_within_airflows_limit():
     steps = Plan()
     ending = Ending(read_at=parse_moment("2024-01-01"), reason="no events", starved=True)
-    done = Walk(endings={steps.add("split", ("shop",)): ending})
-    note = tasks.noting_skips("Mine.", steps, done)
-    assert note == "Mine.\n\nSkipped split shop: no events"
-    assert tasks.noting_skips(note, steps, done) is None
-    assert tasks.noting_skips("Mine.", steps, Walk()) is None
-    assert tasks.noting_skips("x" * 991, steps, done) == "x" * 991 + "\n\nSkipped"
-    assert tasks.noting_skips("x" * 1000, steps, done) is None
+    splits = [steps.add("split", (str(number),), {"number": number}) for number in range(100)]
+    note = tasks.note_of_skips(steps, Walk(endings=dict.fromkeys(splits, ending)))
+    assert note.startswith("Skipped split 0: no events\n\nSkipped split 1: no events")
+    assert len(note) == 1000
