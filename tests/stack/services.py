@@ -4,6 +4,7 @@ import random
 import socket
 import time
 from contextlib import suppress
+from urllib.parse import urljoin
 
 import httpx
 import psutil
@@ -82,10 +83,13 @@ class Airflow:
     def post(self, path, **body):
         return self._ask("POST", path, json=body)
 
+    def patch(self, path, **body):
+        return self._ask("PATCH", path, json=body)
+
     def _ask(self, method, path, **options):
         def answered():
             # On SQLite, Airflow answers 503 to a request that meets a write of the scheduler.
-            response = self.http.request(method, f"/api/v2/{path}", **options)
+            response = self.http.request(method, urljoin("/api/v2/", path), **options)
             return response.status_code != 503 and response
 
         response = wait_for(path, answered)
@@ -98,13 +102,26 @@ class Airflow:
     def runs(self, dag):
         return self.get(f"dags/{dag}/dagRuns", order_by="id", limit=100)["dag_runs"]
 
-    def trigger(self, dag, **conf):
+    def trigger(self, dag, note=None, **conf):
         wait_for(f"the DAG {dag}", lambda: dag in self.dags())
-        return self.post(f"dags/{dag}/dagRuns", logical_date=None, conf=conf)["dag_run_id"]
+        run = self.post(f"dags/{dag}/dagRuns", logical_date=None, conf=conf, note=note)
+        return run["dag_run_id"]
 
     def tasks(self, dag, run):
         found = self.get(f"dags/{dag}/dagRuns/{run}/taskInstances", limit=100)["task_instances"]
         return {task["task_id"]: task for task in found}
+
+    def clear(self, dag, run, *task_ids, downstream=False):
+        """Returns the run's tasks once it has ended again."""
+        options = {"dry_run": False, "only_failed": False, "include_downstream": downstream}
+        self.post(f"dags/{dag}/clearTaskInstances", dag_run_id=run, task_ids=task_ids, **options)
+        self.finished_runs(dag, 1)
+        return self.tasks(dag, run)
+
+    def log(self, dag, run, task_id):
+        """Of its last try."""
+        path = f"dags/{dag}/dagRuns/{run}/taskInstances/{task_id}"
+        return str(self.get(f"{path}/logs/{self.get(path)['try_number']}")["content"])
 
     def finished_runs(self, dag, count):
         def finished():

@@ -4,10 +4,12 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import mlflow
 import pytest
 
 from pipeline import api
 from pipeline.errors import SeqbenchError
+from pipeline.publishing.tracking.tags import CONTENT
 from pipeline.settings import Settings
 from pipeline.store.outputs import Store
 from pipeline.store.result import Result
@@ -17,7 +19,7 @@ from tests.stack.services import LOOPBACK, Airflow, listening_hosts, model_runs,
 pytestmark = pytest.mark.stack
 
 TRAINER = "no-gpu-worker"
-TRAIN, PUBLISH = (f"{action}__shop__caser__held__seed-0" for action in ("train", "publish"))
+TRAIN, ANNOUNCE = "train__shop__caser__held__seed-0", "announce"
 HELD_MODEL = '''
 import itertools
 import time
@@ -66,7 +68,7 @@ def run(compose):
     wait_for("the third epoch", lambda: reached(lambda _: (folder / "held").exists()))
     compose.kill(TRAINER)
     compose.up(TRAINER)
-    wait_for("a failed publish", lambda: reached(lambda t: t[PUBLISH]["state"] == "up_for_retry"))
+    wait_for("a failed sync", lambda: reached(lambda t: t[ANNOUNCE]["state"] == "up_for_retry"))
     without_mlflow = airflow.tasks("shop", run_id)
     compose.up("mlflow")
     [ended] = airflow.finished_runs("shop", 1)
@@ -95,9 +97,9 @@ def test_training_and_ranking_run_only_on_the_gpu_worker(compose, run):
         return {log.name.removeprefix("task_id=").split("__")[0] for log in logs}
 
     assert run.state == "success"
-    assert actions(TRAINER) == {"train", "rank"}
-    assert actions("worker") >= {"fetch", "split", "score", "publish"}
-    assert not actions("worker") & {"train", "rank"}
+    assert actions(TRAINER) == {"train", "rank", "judge"}
+    assert actions("worker") >= {"fetch", "split", "score", "record", "announce"}
+    assert not actions("worker") & {"train", "rank", "judge"}
 
 
 def test_a_killed_training_resumes_to_the_weights_and_figures_of_the_cli(
@@ -116,18 +118,36 @@ def test_a_killed_training_resumes_to_the_weights_and_figures_of_the_cli(
 
 def test_training_ends_without_mlflow_and_is_published_once_later(compose, run):
     assert run.without_mlflow[TRAIN]["state"] == "success"
-    assert run.tasks[PUBLISH]["try_number"] > 1
+    assert run.tasks[ANNOUNCE]["try_number"] > 1
     [published] = model_runs(compose.url("5000"), "shop")
     assert published.info.status == "FINISHED"
     assert published.data.metrics["test/map"] > 0
     assert published.info.artifact_uri.startswith("mlflow-artifacts:")
 
 
+def test_the_ledger_on_s3_and_the_alias_name_one_champion_which_loads(
+    compose, run, s3_store, monkeypatch
+):
+    url = compose.url("5000")
+    monkeypatch.setenv("SEQBENCH_STORE", compose.environment("worker")["SEQBENCH_STORE"])
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+    [status] = api.status(run.benchmark).values()
+    assert status.verdicts[None].state == "passed"
+    assert (status.champion.model, status.is_announced) == ("held", True)
+
+    name = status.champion.name
+    version = mlflow.MlflowClient(url, url).get_model_version_by_alias(name, "champion")
+    assert version.tags[CONTENT] == status.champion.identity
+    model = mlflow.pyfunc.load_model(f"models:/{name}@champion")
+    [items] = model.predict([{"items": ["i3", "i4"]}], params={"k": 3})["items"]
+    assert len(items) == 3
+
+
 def test_a_task_and_its_mlflow_run_link_to_each_other(compose, run):
     [published] = model_runs(compose.url("5000"), "shop")
-    link = run.airflow.get(f"{run.path}/{PUBLISH}/links")["extra_links"]["MLflow"]
+    link = run.airflow.get(f"{run.path}/{ANNOUNCE}/links")["extra_links"]["MLflow"]
     assert link.startswith(compose.url("5000"))
-    assert published.info.run_id in link
+    assert published.data.tags["mlflow.parentRunId"] in link
     assert any(f"{run.airflow.url}/dags/shop/runs/" in tag for tag in published.data.tags.values())
 
 

@@ -6,11 +6,14 @@ The tests share one server and follow one another, as starting it and each run t
 import json
 import subprocess
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from mlflow import MlflowClient
 
 from pipeline.api.backfills import backfill
+from tests import shop
 from tests.examples import walks, write_benchmark, write_events
 from tests.stack.services import LOOPBACK, listening_hosts, model_runs, wait_for
 from tests.stack.up import Up
@@ -34,6 +37,40 @@ name = "caser"
 
 [[models]]
 name = "pop"
+"""
+# Its events run from 1 to 28 January 2024.
+WEEKS = ["2024-01-08", "2024-01-15", "2024-01-22"]
+GATED = """
+schedule = "0 0 8,15,22 1 *"
+gate = {}
+datasets = [{ name = "shop", path = "weeks.csv", min_item_events = 1 }]
+protocols = [{ name = "leave-one-out" }]
+models = [{ name = "turning.py:Turning", label = "live", window = 3 }]
+"""
+TURNING_MODEL = '''
+import math
+import time
+from pathlib import Path
+
+from pipeline.models.markov import Markov
+
+
+class Turning(Markov):
+    """Good on two weeks of events; on more, it learns nonsense. It waits while told to."""
+
+    def fit(self, events):
+        weeks = math.ceil(len(events.items) / (7 * 40))
+        while Path(__file__).with_name(f"hold-{weeks}").exists():
+            time.sleep(0.5)
+        super().fit(events)
+        if weeks > 2:
+            self.weights.neg_()
+'''
+TWO_SPLITS = """
+rerun_dates = 0
+datasets = [{ name = "shop", path = "feed" }]
+protocols = [{ name = "caser" }, { name = "leave-one-out" }]
+models = [{ name = "pop" }]
 """
 
 
@@ -68,8 +105,17 @@ def up(tmp_path_factory):
     (folder / "shop.toml").write_text(BENCHMARK)
     (folder / "events").mkdir()
     write_events(folder / "events/first.csv", walks(items=100, length=60))
+    (folder / "gated.toml").write_text(GATED)
+    (folder / "turning.py").write_text(TURNING_MODEL)
+    write_events(folder / "weeks.csv", shop.events())
+    (folder / "feed.toml").write_text(TWO_SPLITS)
     try:
         server.start()
+        # Stopped, as a new schedule's first run would otherwise have the alias before any backfill.
+        [latest] = wait_for(
+            "a run", lambda: "gated" in server.airflow.dags() and server.airflow.runs("gated")
+        )
+        server.airflow.patch(f"dags/gated/dagRuns/{latest['dag_run_id']}", state="failed")
         wait_for("the DAGs", lambda: {"shop", WATCHER} <= server.airflow.dags().keys())
         yield server
     finally:
@@ -159,3 +205,95 @@ def test_ctrl_c_stops_all_and_late_files_meanwhile_rerun_exactly_their_dates(up)
     assert new[:2] == (LATEST, "false")
     splits = (up.home / "store/split").glob("*/manifest.json")
     assert max(json.loads(one.read_text())["info"]["before"]["events"] for one in splits) == 2415
+
+
+def test_c9_clearing_tasks_of_a_replaced_run_makes_no_older_data_current(up):
+    before, first = figures(up), up.airflow.runs("shop")[0]
+    assert first["run_type"] == "scheduled"
+    assert [date for date, superseded, *_ in before if superseded == "true"] == [LATEST]
+    for task_ids, downstream in [
+        (["summarise"], True),
+        # Today's files then stand at the head of a run whose other steps are of the old ones.
+        (["fetch__shop"], False),
+        (["split__shop__caser"], True),
+    ]:
+        tasks = up.airflow.clear("shop", first["dag_run_id"], *task_ids, downstream=downstream)
+        assert tasks[task_ids[0]]["try_number"] == 2
+        assert {task["state"] for task in tasks.values()} == {"success"}
+        assert figures(up) == before
+    assert tasks["record"]["try_number"] == 2
+
+
+@pytest.fixture(scope="module")
+def mended(up):
+    """A run with a note, for a date before all events, that a bad file has failed."""
+    folder, prepare = up.benchmarks / "feed", "prepare__shop"
+    folder.mkdir()
+    write_events(folder / "good.csv", walks())
+    (folder / "bad.csv").write_text("who,what\nu1,i1\n")
+    run_id = up.airflow.trigger("feed", note="Asked for by Ann.", as_of=EMPTY)
+    up.airflow.finished_runs("feed", 1)
+    (folder / "bad.csv").unlink()
+    alone = up.airflow.clear("feed", run_id, prepare)[prepare]
+    log = up.airflow.log("feed", run_id, prepare)
+    tasks = up.airflow.clear("feed", run_id, "fetch__shop", downstream=True)
+    [run] = up.airflow.runs("feed")
+    return SimpleNamespace(alone=alone, log=log, tasks=tasks, run=run)
+
+
+def test_o12_a_task_that_reads_a_copy_of_a_deleted_file_says_what_to_clear(mended):
+    assert (mended.alone["state"], mended.alone["try_number"]) == ("failed", 2)
+    assert "as fetch__shop copied them" in mended.log
+    assert "clear that task with all that is downstream of it" in mended.log
+    assert (mended.tasks["prepare__shop"]["state"], mended.run["state"]) == ("success", "success")
+
+
+def test_o13_a_users_note_survives_two_skips(mended):
+    splits = [task for name, task in mended.tasks.items() if name.startswith("split")]
+    assert [task["state"] for task in splits] == ["skipped", "skipped"]
+    assert mended.run["note"] == "Asked for by Ann."
+
+
+def test_o11_a_backfill_of_dates_side_by_side_gives_the_verdicts_of_one_in_order(up):
+    holds = [up.benchmarks / f"hold-{weeks}" for weeks in (1, 2)]
+    for hold in holds:
+        hold.touch()
+    up.airflow.patch("pools/gpu?update_mask=slots", pool="gpu", slots=3, include_deferred=False)
+    period = {"from_date": f"{WEEKS[0]}T00:00:00Z", "to_date": f"{WEEKS[-1]}T00:00:00Z"}
+    up.airflow.post("backfills", dag_id="gated", **period)
+    runs = {run["logical_date"][:10]: run["dag_run_id"] for run in up.airflow.runs("gated")}
+
+    def last_date_can_go_no_further():
+        states = {task["state"] for task in up.airflow.tasks("gated", runs[WEEKS[-1]]).values()}
+        return "up_for_reschedule" in states or states <= {"success", "failed"}
+
+    wait_for("the last date to overtake the others", last_date_can_go_no_further)
+    # The first date ends while it is the best so far, so it could take the alias.
+    holds[0].unlink()
+    first = f"dags/gated/dagRuns/{runs[WEEKS[0]]}"
+    wait_for("the first date", lambda: up.airflow.get(first)["state"] != "running")
+    holds[1].unlink()
+    up.airflow.finished_runs("gated", 4)
+
+    gates = [up.airflow.tasks("gated", runs[week])["gate"]["state"] for week in WEEKS]
+    assert gates == ["success", "success", "failed"]
+    assert f"its weights of {WEEKS[1]}" in up.airflow.log("gated", runs[WEEKS[-1]], "gate")
+    registry, name = MlflowClient(up.mlflow, up.mlflow), "gated.shop.leave-one-out"
+    [only] = registry.search_model_versions(f"name = '{name}'")
+    assert only.tags["as_of"][:10] == WEEKS[1]
+    assert registry.get_model_version_by_alias(name, "champion").version == only.version
+
+
+def test_o13_reruns_start_oldest_first_and_their_failures_show_today(up):
+    began, earlier_runs = datetime.now(UTC).isoformat(), len(up.airflow.runs("gated"))
+    (up.benchmarks / "gated.toml").write_text(GATED.replace("window = 3", "window = -1"))
+    late = [("u0", "i-late", seconds("2024-01-03") - 1)]
+    write_events(up.benchmarks / "weeks.csv", shop.events() + late)
+    reruns = up.airflow.finished_runs("gated", earlier_runs + len(WEEKS))[earlier_runs:]
+
+    reruns.sort(key=lambda run: datetime.fromisoformat(run["start_date"]))
+    assert [(run["conf"]["as_of"][:10], run["state"]) for run in reruns] == [
+        (week, "failed") for week in WEEKS
+    ]
+    dashboard = up.airflow.get("/ui/dashboard/historical_metrics_data", start_date=began)
+    assert dashboard["dag_run_states"]["failed"] == len(WEEKS)

@@ -27,6 +27,7 @@ class Up:
             "SEQBENCH_HOME": str(self.home),
             "SEQBENCH_BENCHMARKS": str(self.benchmarks),
             "SEQBENCH_DEVICE": "cpu",
+            "SEQBENCH_RETRY_SECONDS": "5",
             "SEQBENCH_THREADS": "1",
             "SEQBENCH_WATCH_SECONDS": "10",
         }
