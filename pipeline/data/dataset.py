@@ -25,8 +25,11 @@ class Tables:
     """A dataset as read. Ids are text.
 
     events: user, item, time (nanosecond Datetime in UTC, or null throughout), in source order.
-        Then, if the source has them: TIEBREAK, kind, session (or null), and `value:<name>` floats.
+        Then, if the source has them: TIEBREAK, kind, session (or null), and `value:<name>` floats,
+        and part.
     items: item, title, attributes (a list of text); None if the source describes no items.
+        Then, if the source has them: text (or null), vector (a Float32 array, or null), available,
+        since and time (nanoseconds). With `time`, an item has a row for each change.
     """
 
     events: "pl.LazyFrame"
@@ -50,6 +53,10 @@ class Dataset(Config):
 
     def has_kinds(self) -> bool:
         return False
+
+    def text_model(self, folder: Path) -> str | Path | None:
+        """The name or the folder of what embeds its items' text, if they have any."""
+        return None
 
     def has_parts(self) -> bool:
         """Whether its events come with a column `part`: train, validation or test."""

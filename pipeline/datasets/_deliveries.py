@@ -16,7 +16,7 @@ from pipeline.data.reading.formats import folder_columns, read_table
 from pipeline.data.reading.table import Wanted
 from pipeline.data.reading.text import CutOffError
 from pipeline.data.reading.times import TimeReader
-from pipeline.datasets._own_settings import Items
+from pipeline.datasets._own_settings import Items, Vectors
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.store import keys
 
@@ -40,7 +40,7 @@ _INDEX = TypeAdapter(list[Delivery])
 def gather(
     role: str,
     found: Sequence[Found],
-    source: "Files | Items",
+    source: "Files | Items | Vectors",
     wanted: Mapping[str, Wanted],
     scratch: Path,
 ) -> dict[str, Path]:
@@ -73,7 +73,11 @@ def deliveries(role: str, files: dict[str, Path]) -> list[Delivery]:
 
 
 def _require_arrived(
-    path: Path, name: str, source: "Files | Items", wanted: Mapping[str, Wanted], scratch: Path
+    path: Path,
+    name: str,
+    source: "Files | Items | Vectors",
+    wanted: Mapping[str, Wanted],
+    scratch: Path,
 ) -> None:
     """A file that does not end as whole ones do is read, to see whether its end is at fault."""
     with path.open("rb") as file:
@@ -84,7 +88,7 @@ def _require_arrived(
             with TemporaryDirectory(dir=scratch) as folder, database(scratch) as db:
                 if table := read_table(db, path, name, source, wanted, Path(folder)):
                     table.refuse_ragged()
-                    if "time" in wanted and not isinstance(source, Items):
+                    if "time" in wanted and not isinstance(source, Items | Vectors):
                         TimeReader(source.time_format, source.time_zone).checked(table, "time")
         except SeqbenchError as error:
             file.seek(0)

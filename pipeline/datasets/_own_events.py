@@ -12,13 +12,15 @@ from pipeline import progress
 from pipeline.data.database import Database
 from pipeline.data.dataset import TIEBREAK, LeftOut
 from pipeline.data.reading.formats import read_table
-from pipeline.data.reading.table import ROW, FileTable, Wanted, number_of, shown, text_of
+from pipeline.data.reading.table import ROW, FileTable, number_of, shown, text_of
 from pipeline.data.reading.text import plain_copy, unpacked
 from pipeline.data.reading.times import CLOCKS, TimeReader
 from pipeline.datasets._deliveries import Delivery, deliveries
 from pipeline.datasets._lines import read_pairs, read_sequences
+from pipeline.datasets._own_columns import event_columns, layout_of
 from pipeline.datasets._own_filter import in_range, matches
 from pipeline.datasets._own_ids import inspect_ids, is_missing, require_id
+from pipeline.datasets._own_parts import require_apart
 from pipeline.datasets._own_settings import Condition
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 
@@ -27,73 +29,66 @@ if TYPE_CHECKING:
 
 _FEW_ROWS = 20_000
 _LINE_READERS = {"pairs": read_pairs, "sequences": read_sequences}
-_USUAL_NAMES = {
-    "user": ("user", "user_id"),
-    "item": ("item", "item_id"),
-    "time": ("time", "timestamp", "datetime"),
-}
-
-
-def event_columns(source: "Files") -> dict[str, Wanted]:
-    """By role. The order is that of the events' table."""
-    if source.format in _LINE_READERS:
-        return {}
-    columns, wanted = source.columns, {}
-    time, tiebreak = columns.time if isinstance(columns.time, tuple) else (columns.time, None)
-    for role, name in (("user", columns.user), ("item", columns.item), ("time", time)):
-        advice = f'Name the right one with columns = {{ {role} = "..." }}'
-        advice += ", or time = false there if the rows are in order of time" * (role == "time")
-        if name is not False:
-            wanted[role] = Wanted((name,) if name else _USUAL_NAMES[role], advice=advice)
-    others = {TIEBREAK: tiebreak, "kind": columns.kind, "session": columns.session}
-    others |= {f"value:{name}": name for name in columns.values}
-    for title in source.where:
-        by_place = isinstance(columns.user, int) and title.isdecimal()
-        others[f"where {title}"] = int(title) if by_place else title
-    return wanted | {role: Wanted((name,)) for role, name in others.items() if name}
 
 
 @dataclass(frozen=True)
 class EventReader:
     db: Database
     source: "Files"
+    files: dict[str, Path]
     scratch: Path
     before: int | None  # Rows of this time or later are left out unchecked.
     left_out: Counter[LeftOut] = field(default_factory=Counter)
+    kept: list[FileTable] = field(default_factory=list)  # Each file's rows that are events.
     _unwanted: Counter[tuple[str, str]] = field(default_factory=Counter)  # Cells, by `where`.
 
-    def read(self, files: dict[str, Path]) -> pl.LazyFrame:
-        tables: list[FileTable] = []
-        parts, rows = [], 0
-        for one in deliveries("events", files):
-            if table := self._open(one, files[one.stored]):
-                rows += (count := _count(table.rows))
-                self.left_out["copies"] += one.copies * count
-                # Streaming takes longer to start than a small file takes to check.
-                with pl.Config(engine_affinity="in-memory" if count < _FEW_ROWS else "streaming"):
-                    checked = self._events(table)
-                parts.append(checked.with_columns(file=len(tables), arrival=one.arrival))
-                tables.append(table)
-        if not tables:
-            raise NotEnoughDataError(f"{self.source.path} is empty")
-        events = pl.concat(parts)
-        if self.source.where:
+    @property
+    def has_own_items(self) -> bool:
+        return "items.json" in self.files
+
+    def read(self) -> pl.LazyFrame:
+        source, parts, rows = self.source, {}, 0
+        for role, path in source.event_paths().items():
+            exports = []
+            for one in deliveries(role, self.files):
+                if table := self._open(one, role):
+                    rows += (count := _count(table.rows))
+                    self.left_out["copies"] += one.copies * count
+                    # Streaming takes longer to start than a small file takes to check.
+                    with pl.Config(
+                        engine_affinity="in-memory" if count < _FEW_ROWS else "streaming"
+                    ):
+                        checked = self._events(table)
+                    exports.append(
+                        checked.with_columns(file=len(self.kept) - 1, arrival=one.arrival)
+                    )
+            if not exports:
+                raise NotEnoughDataError(f"{path} is empty")
+            parts[role], timed = pl.concat(exports), "time" in self.kept[0].titles
+            if not timed:
+                _require_numbered([table.name for table in self.kept[-len(exports) :]])
+            elif len(exports) > 1 and source.overlaps == "merge":
+                parts[role] = self._merged(parts[role], role)
+        if source.where:
             self._report_filter(rows)
-        if "time" not in tables[0].titles:
-            _require_numbered([table.name for table in tables])
-        elif len(tables) > 1 and self.source.overlaps == "merge":
-            events = self._merged(events)
+        if timed:
+            require_apart(parts, self.kept)
+        events = pl.concat(
+            one.with_columns(part=pl.lit(role)) if source.parts else one
+            for role, one in parts.items()
+        )
         for role in ("user", "item"):
-            inspect_ids(events, role, tables, self.source)
+            inspect_ids(events, role, self.kept, source)
         time = pl.col("nanoseconds").cast(pl.Datetime("ns", "UTC"))
         return (
             events.with_columns(time).rename({"nanoseconds": "time"}).drop(ROW, "file", "arrival")
         )
 
-    def _open(self, delivery: Delivery, path: Path) -> FileTable | None:
-        source, name = self.source, delivery.name
+    def _open(self, delivery: Delivery, role: str) -> FileTable | None:
+        source, name, path = self.source, delivery.name, self.files[delivery.stored]
         if not (read := _LINE_READERS.get(source.format or "")):
-            return read_table(self.db, path, name, source, event_columns(source), self.scratch)
+            layout = layout_of(source, role, self.has_own_items)
+            return read_table(self.db, path, name, *layout, self.scratch)
         copy = self.scratch / delivery.stored
         path, _ = unpacked(path, name, copy.with_suffix(".unpacked"))
         rows = read(plain_copy(path, name, source.encoding, copy.with_suffix(".txt")), name)
@@ -122,6 +117,7 @@ class EventReader:
         table = self._with_ids(table)
         table = times.checked(table, "time") if timed else table
         time = pl.col("time ns") if timed else pl.lit(None, pl.Int64)
+        self.kept.append(table)
         return table.rows.select(
             "user", "item", time.alias("nanoseconds"), *self._details(table), ROW
         )
@@ -199,13 +195,13 @@ class EventReader:
             raise NotEnoughDataError("; ".join(parts))
         progress.say("  " + "; ".join(parts))
 
-    def _merged(self, exports: pl.LazyFrame) -> pl.LazyFrame:
-        joined = self.scratch / "joined.parquet"
+    def _merged(self, exports: pl.LazyFrame, role: str) -> pl.LazyFrame:
+        joined = self.scratch / f"{role}.parquet"
         exports.sink_parquet(joined, compression_level=1)
         self.db.view_parquet("exports", joined)
         shared = self.db.query("find_overlaps.sql")["place"]
         if len(shared):
-            self.left_out["overlaps"] = len(shared)
+            self.left_out["overlaps"] += len(shared)
             progress.say(
                 f"  {len(shared):,} events are also in an earlier file, and count once. "
                 'If they are separate events, set overlaps = "keep".',

@@ -1,116 +1,143 @@
-"""A user's table of items: titles, and the attributes that diversity is measured on."""
+"""A user's tables of items and of their vectors, checked and joined into one."""
 
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from pipeline import progress
 from pipeline.data.reading.formats import read_table
-from pipeline.data.reading.table import ROW, FileTable, Wanted, shown, text_of
+from pipeline.data.reading.table import ROW, FileTable, shown, text_of
 from pipeline.datasets._deliveries import deliveries
+from pipeline.datasets._own_columns import item_columns, layout_of
+from pipeline.datasets._own_descriptions import descriptions, with_since
 from pipeline.datasets._own_ids import is_missing, require_id
 from pipeline.datasets._own_settings import Items
+from pipeline.datasets._own_vectors import parse_vectors
 from pipeline.datasets._tables import item_table
 from pipeline.errors import SeqbenchError
 
 if TYPE_CHECKING:
     from pipeline.datasets._own_events import EventReader
-    from pipeline.datasets.files import Files
 
-# A list as JSON, Python, NumPy, Spark or Postgres writes it, and a value in one at any depth.
-_LIST = r"""(?s)^\[(\s*(null|None|["'\[]).*|[^\]]*)\]$|^\{[^:]*\}$"""
-_VALUE = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,\[\]{}][^,\[\]{}]*"""
+_ALWAYS = -(2**63)  # The time of a row that stands before all events.
+_FIRST_REAL_TIME = 10**17  # In 1973.
 
 
-def item_columns(source: "Files", items: Items) -> dict[str, Wanted]:
-    like_events = source.columns.item if isinstance(source.columns.item, str) else "item"
-    names = (items.item,) if items.item else (like_events, "item", "item_id", "id")
-    wanted = {"item": Wanted(names, advice='Name the right one with item = "..." in `items`')}
-    wanted |= {"title": Wanted((items.title,))} if items.title else {}
-    return wanted | {f"attribute {one}": Wanted((one,), many=True) for one in items.attributes}
-
-
-def read_items(
-    reader: "EventReader", items: Items, files: dict[str, Path], events: pl.LazyFrame
-) -> pl.DataFrame:
-    source, described = reader.source, item_table([])
+def read_items(reader: "EventReader", items: Items, events: pl.LazyFrame) -> pl.DataFrame:
     used = events.select("item").unique(maintain_order=True).collect()["item"]
-    for one in deliveries("items", files):
-        wanted = item_columns(source, items)
-        if not (
-            table := read_table(
-                reader.db, files[one.stored], one.name, items, wanted, reader.scratch
-            )
-        ):
+    described = item_table([])
+    if reader.has_own_items:
+        tables = _tables(reader, "items", used)
+        described = _once_each((one, _described(reader, items, one, events)) for one in tables)
+        _report_missing(used, described["item"], items.path, "description")
+    elif items.path:
+        described = _from_events(reader, items, events)
+    if not items.vectors:
+        return described
+    parsed: list[tuple[FileTable, pl.DataFrame]] = []
+    for table in _tables(reader, "vectors", pl.concat([used, described["item"]])):
+        size = len(parsed[0][1]["vector"][0]) if parsed else None
+        if len(rows := parse_vectors(table, size)):
+            parsed.append((table, rows))
+    vectors = _once_each(parsed)
+    _report_missing(used, vectors["item"], items.vectors.path, "vector")
+    # A ready-made vector has no time, so it holds before the item's first row too.
+    bare = vectors.select("item", attributes=pl.lit([], pl.List(pl.String)))
+    if "time" in described.columns:
+        bare = bare.with_columns(time=pl.lit(_ALWAYS, pl.Int64))
+    else:
+        bare = bare.join(described, on="item", how="anti", maintain_order="left")
+    described = pl.concat([described, bare], how="diagonal")
+    return described.join(vectors, on="item", how="left", maintain_order="left")
+
+
+def _tables(reader: "EventReader", role: str, used: pl.Series) -> Iterator[FileTable]:
+    """With sound ids and whole rows. For a date, without the items that come later."""
+    source, layout = reader.source, layout_of(reader.source, role)
+    for one in deliveries(role, reader.files):
+        table = read_table(reader.db, reader.files[one.stored], one.name, *layout, reader.scratch)
+        if not table:
             continue
         table = table.with_text("item")
         if source.id_spaces == "strip":
             table = table.having(table.rows.with_columns(text_of("item")))
         if reader.before is not None:
-            table = table.having(table.rows.filter(pl.col("item").is_in(used.implode())))
+            matters, rows = pl.col("item").is_in(used.implode()), table.rows
+            if source.items and "since" in table.titles:
+                rows = with_since(table, source, source.items, check=False).rows
+                matters |= (pl.col("since ns") < reader.before).fill_null(
+                    ~is_missing("since", source)
+                )
+            table = table.having(rows.filter(matters).drop("since ns", strict=False))
         table.refuse_ragged()
         if not source.without_id:
             require_id(table, "item", source)
         elif count := table.rows.select(is_missing("item", source).sum()).collect().item():
             progress.say(f"  {count:,} rows of {one.name} have no id, and are left out", "yellow")
             table = table.having(table.rows.remove(is_missing("item", source)))
-        described = pl.concat([described, _describe(table, items)], how="diagonal").unique(
-            ["item", "title", "attributes"], keep="first", maintain_order=True
-        )
-        if len(again := described.filter(~pl.col("item").is_first_distinct())):
+        yield table
+
+
+def _described(
+    reader: "EventReader", items: Items, table: FileTable, events: pl.LazyFrame, *keys: str
+) -> pl.DataFrame:
+    if items.since:
+        table = with_since(table, reader.source, items, check=True)
+        # Read as Unix time, the year 2031 would let in tomorrow's products.
+        small = pl.col("since ns").is_between(1, _FIRST_REAL_TIME)
+        small &= text_of("since").str.contains(r"^[\d.]+$")
+        is_real = events.select(pl.col("time").max().cast(pl.Int64) > _FIRST_REAL_TIME)
+        if not items.time_format and table.first(small) and is_real.collect().item():
+            table.refuse(small, "since", "is no whole date; set `time_format` in `items`")
+    columns = descriptions(table, reader.source, items)
+    return table.rows.select(ROW, "item", *keys, **columns).collect()
+
+
+def _once_each(tables: Iterable[tuple[FileTable, pl.DataFrame]]) -> pl.DataFrame:
+    whole = None
+    for table, rows in tables:
+        whole = rows if whole is None else pl.concat([whole, rows])
+        whole = whole.unique(pl.exclude(ROW), keep="first", maintain_order=True)
+        if len(again := whole.filter(~pl.col("item").is_first_distinct())):
             problem = f"{shown(again['item'][0])} was already described, and differently"
             raise table.error(again[ROW][0], "item", problem)
-    _report_missing(used, described["item"], items.path)
-    return described.select("item", "title", "attributes")
+    return item_table([]) if whole is None else whole.drop(ROW)
 
 
-def _describe(table: FileTable, items: Items) -> pl.DataFrame:
-    lists, value = [pl.lit([], pl.List(pl.String))], pl.element().str.strip_chars()
-    for column in items.attributes:
-        # The colour "orange" is not the flavour "orange".
-        prefix = f"{column}=" if len(items.attributes) > 1 else ""
-        values = _values(table, f"attribute {column}", items)
-        lists.append(values.list.eval(prefix + value.filter(value != "")).fill_null([]))
-    title = text_of("title") if items.title else pl.lit(None, pl.String)
-    attributes = pl.concat_list(lists).list.eval(pl.element().unique().sort())
-    return table.rows.select(ROW, "item", title=title, attributes=attributes).collect()
+def _from_events(reader: "EventReader", items: Items, events: pl.LazyFrame) -> pl.DataFrame:
+    """The rows at which an item changes. Each distinct row of cells is described only once."""
+    cells, described, seen = pl.struct("item", *item_columns(items)).hash(), [], []
+    for table in reader.kept:
+        for role in table.titles:
+            if table.type_of(role).is_nested():
+                problem = "belongs to a row of several items; give the items a table of their own"
+                table.refuse(pl.col(ROW).is_duplicated(), role, problem)
+        rows = table.rows.with_columns(cells=cells)
+        distinct = table.having(
+            rows.unique("cells", keep="first", maintain_order=True).collect().lazy()
+        )
+        described.append((table, _described(reader, items, distinct, events, "cells")))
+        seen.append(rows)
+    if "time" not in reader.kept[0].titles:
+        return _once_each((table, rows.drop("cells")) for table, rows in described)
+    versions = pl.concat(rows.drop(ROW) for _, rows in described)
+    # Of an item's rows at one time, the last in this order counts, whatever the order of the file.
+    # So that neither decides between features, the title and the stock come last.
+    order = ["item", "attributes", "text", "since", "title", "available"]
+    versions = versions.unique("cells").sort(name for name in order if name in versions.columns)
+    versions = versions.with_columns(version=pl.struct(pl.exclude("cells")).rle_id())
+    numbers = versions.lazy().select("cells", "version", code=pl.col("item").rle_id())
+    timeline = pl.concat(rows.select("cells", time="time ns") for rows in seen).join(
+        numbers, on="cells"
+    )
+    latest = timeline.group_by("code", "time").agg(pl.col("version").max()).sort("code", "time")
+    changes = latest.filter(pl.col("version").ne_missing(pl.col("version").shift())).collect()
+    dated = versions.unique("version").join(changes, on="version").sort("item", "time")
+    return dated.drop("cells", "version", "code")
 
 
-def _values(table: FileTable, role: str, items: Items) -> pl.Expr:
-    kind, cell, text = table.type_of(role), pl.col(role), text_of(role)
-    if kind.is_nested():
-        while isinstance(kind := getattr(kind, "inner", kind), pl.List):
-            cell = cell.list.eval(pl.element().explode())
-        table.refuse(pl.lit(kind.is_nested()), role, "must be text or a list of text")
-        return cell.cast(pl.List(pl.String))
-    table.refuse(text.str.contains(r"""^\[?\s*\{["'].*:"""), role, "must be text or a list of text")
-    split_on = items.split_on
-    if split_on is None:
-        split_on = " " if items.format_of(table.name) == "recbole" else "|"
-        _require_no_other_separator(table, role)
-    value = pl.element().filter(~pl.element().is_in(["null", "None", "nan"]))
-    commas = pl.when(text.str.contains(r"^\[[\d\s]*\]$")).then(text.str.replace_all(r"\s", ","))
-    listed = commas.otherwise(text).str.extract_all(_VALUE)
-    listed = listed.list.eval(value.str.replace(r"""(?s)^["'](.*)["']$""", "$1"))
-    plain = text.str.split(split_on) if split_on else pl.concat_list(text)
-    return pl.when(text.str.contains(_LIST)).then(listed).otherwise(plain)
-
-
-def _require_no_other_separator(table: FileTable, role: str) -> None:
-    """`Paris, France` is one value; `x, y` is two if x or y also stands alone or elsewhere."""
-    cells = table.rows.select(text_of(role)).unique().drop_nulls().collect().to_series()
-    cells = cells.filter(~cells.str.contains(_LIST))
-    for mark in "" if cells.str.contains("|", literal=True).any() else ",;":
-        parts = cells.str.split(mark).list.eval(pl.element().str.strip_chars())
-        several = parts.filter(parts.list.len() > 1)
-        moves = several.list.slice(1).explode().is_in(parts.list.first().implode()).any()
-        if moves or several.list.first().is_in(cells.implode()).any():
-            advice = f'set split_on = "{mark}" in `items`, or split_on = "" if it is one value'
-            table.refuse(text_of(role).str.contains(mark), role, f"looks like a list; {advice}")
-
-
-def _report_missing(used: pl.Series, described: pl.Series, path: str) -> None:
+def _report_missing(used: pl.Series, described: pl.Series, path: str | None, what: str) -> None:
     missing = used.filter(~used.is_in(described.implode()))
     if len(missing) and len(missing) == len(used):
         has = f"; it has {', '.join(map(shown, described.head(3)))}" if len(described) else ""
@@ -120,6 +147,6 @@ def _report_missing(used: pl.Series, described: pl.Series, path: str) -> None:
     if len(missing):
         progress.say(
             f"  {len(missing):,} of {len(used):,} items, such as {shown(missing[0])}, are not in "
-            f"{path}, so they have no attributes",
+            f"{path}, so they have no {what}",
             "yellow",
         )

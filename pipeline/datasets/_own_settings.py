@@ -1,13 +1,14 @@
-"""The tables inside a `[[datasets]]` table that has a `path`."""
+"""The tables inside a `[[datasets]]` table that has a `path` or `parts`."""
 
 import re
 from datetime import date, datetime
+from importlib.util import find_spec
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictInt, StrictStr, model_validator
 
 from pipeline.config import Config
-from pipeline.data.reading import Column, Dialect
+from pipeline.data.reading import Column, Dialect, TimeFormat
 
 Text = Annotated[str, Field(min_length=1)]
 Value = StrictStr | StrictBool | StrictInt
@@ -78,11 +79,46 @@ def _no_fraction(rule: Any) -> Any:
 Rule = Annotated[Values | Condition, BeforeValidator(_no_fraction)]
 
 
-class Items(Dialect):
-    """A table with a row for each item."""
+class Parts(Config):
+    """A ready-made split, in the order of time."""
+
+    train: Text
+    validation: Text | None = None
+    test: Text
+
+
+class Vectors(Dialect):
+    """A table with a ready-made vector for each item."""
 
     path: Text
+    column: Column
+    item: Column | None = None
+
+
+class Items(Dialect):
+    """A table with a row for each item, or the files of events themselves."""
+
+    path: Text | None = None
     item: Column | None = None
     title: Column | None = None
     attributes: tuple[Column, ...] = ()
     split_on: str | None = None
+    text: tuple[Column, ...] = ()
+    text_model: Text = "sentence-transformers/all-MiniLM-L6-v2"
+    vectors: Vectors | None = None
+    available: Column | None = None
+    since: Column | None = None
+    time_format: TimeFormat | None = None  # Of `since`.
+
+    @model_validator(mode="after")
+    def _can_be_read(self) -> Self:
+        if not self.path and not (self.vectors and self.model_fields_set == {"vectors"}):
+            raise ValueError('needs path = "...", unless it has only `vectors`')
+        if "text_model" in self.model_fields_set and not self.text:
+            raise ValueError('text_model needs the columns to embed: text = ["..."]')
+        if self.text and not find_spec("sentence_transformers"):
+            raise ValueError(
+                "`text` needs sentence-transformers. In seqbench's clone, run: "
+                "pip install --constraint constraints.txt '.[text]' (the extra seqbench[text])"
+            )
+        return self

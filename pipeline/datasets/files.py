@@ -1,4 +1,4 @@
-"""Your own events: any `[[datasets]]` table that has a `path`."""
+"""Your own events: any `[[datasets]]` table that has a `path` or `parts`."""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -7,9 +7,10 @@ from pydantic import model_validator
 
 from pipeline import progress
 from pipeline.data.dataset import Dataset, Tables
-from pipeline.data.reading import Dialect, TimeFormat, TimeZone, suffix_of
+from pipeline.data.reading import Dialect, TimeFormat, TimeZone
 from pipeline.data.reading.finding import Found, find
-from pipeline.datasets._own_settings import Columns, Items, Rule, Text
+from pipeline.datasets._own_paths import files_by_role
+from pipeline.datasets._own_settings import Columns, Items, Parts, Rule, Text
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.settings import Settings
 
@@ -17,7 +18,8 @@ from pipeline.settings import Settings
 class Files(Dataset, Dialect):
     usual_ties = "shuffled"  # An export is often sorted by item, and a model would learn that.
 
-    path: Text
+    path: Text | None = None
+    parts: Parts | None = None
     columns: Columns = Columns()
     time_format: TimeFormat | None = None
     time_zone: TimeZone = "UTC"
@@ -30,6 +32,8 @@ class Files(Dataset, Dialect):
 
     @model_validator(mode="after")
     def _has_the_columns_that_it_uses(self) -> Self:
+        if bool(self.path) == bool(self.parts):
+            raise ValueError("give either `path` or `parts`")
         if self.format in ("pairs", "sequences") and (self.where or self.columns != Columns()):
             raise ValueError(f'format = "{self.format}" has no columns to name or filter on')
         if self.without_id == "session" and not self.columns.session:
@@ -42,28 +46,43 @@ class Files(Dataset, Dialect):
     def has_kinds(self) -> bool:
         return self.columns.kind is not None
 
+    def text_model(self, folder: Path) -> str | Path | None:
+        if not (self.items and self.items.text):
+            return None
+        own = folder / Path(self.items.text_model).expanduser()
+        return own if own.is_dir() else self.items.text_model
+
+    def has_parts(self) -> bool:
+        return self.parts is not None
+
+    def event_paths(self) -> dict[str, str]:
+        """By role: "events", or the names of the parts in their order."""
+        return (
+            self.parts.model_dump(exclude_none=True) if self.parts else {"events": str(self.path)}
+        )
+
     def listing(self, folder: Path) -> list[Found]:
-        """The files of events, then those of items, as they are now. It reads none of them."""
-        events, items = self._files(folder)
-        return events + items
+        """All files that its tables depend on, as they are now. It reads none of them."""
+        found = [file for files in files_by_role(self, folder, set()).values() for file in files]
+        model = self.text_model(folder)
+        return found + (find(".", model) if isinstance(model, Path) else [])
 
     def locate(self, settings: Settings, folder: Path, scratch: Path) -> dict[str, Path]:
         from pipeline.datasets._deliveries import gather
-        from pipeline.datasets._own_events import event_columns
-        from pipeline.datasets._own_items import item_columns
+        from pipeline.datasets._own_columns import layout_of
 
         unfinished: set[str] = set()
-        events, items = self._files(folder, unfinished)
+        found, paths = files_by_role(self, folder, unfinished), self.event_paths()
         if unfinished:
             names = ", ".join(sorted(unfinished)[:3]) + (", ..." if len(unfinished) > 3 else "")
             progress.say(f"  not read, for their temporary names: {names}", "yellow")
-        if not events:
-            raise NotEnoughDataError(f"no file matches {self.path}, from {folder}")
-        files = gather("events", events, self, event_columns(self), scratch)
-        if self.items:
-            if not items:
-                raise SeqbenchError(f"no file matches {self.items.path}, from {folder}")
-            files |= gather("items", items, self.items, item_columns(self, self.items), scratch)
+        files: dict[str, Path] = {}
+        for role in found:
+            dialect, wanted = layout_of(self, role, own_items="items" in found)
+            if not found[role]:
+                error = NotEnoughDataError if role in paths else SeqbenchError
+                raise error(f"no file matches {paths.get(role, dialect.path)}, from {folder}")
+            files |= gather(role, found[role], dialect, wanted, scratch)
         return files
 
     def read(self, files: dict[str, Path], scratch: Path) -> Tables:
@@ -75,20 +94,7 @@ class Files(Dataset, Dialect):
         from pipeline.datasets._own_items import read_items
 
         with database(scratch) as db:
-            reader = EventReader(db, self, scratch, before)
-            events = reader.read(files)
-            items = read_items(reader, self.items, files, events) if self.items else None
+            reader = EventReader(db, self, files, scratch, before)
+            events = reader.read()
+            items = read_items(reader, self.items, events) if self.items else None
         return Tables(events, items, dict(+reader.left_out))
-
-    def _files(
-        self, folder: Path, unfinished: set[str] | None = None
-    ) -> tuple[list[Found], list[Found]]:
-        items = find(self.items.path, folder) if self.items else []
-        taken = {file.location for file in items}
-        events = [
-            one
-            for one in find(self.path, folder, unfinished)
-            if not (one.below and one.location in taken)
-        ]
-        # The folder of a RecBole dataset also describes users, items and links.
-        return [file for file in events if suffix_of(file.name) == ".inter"] or events, items

@@ -94,11 +94,11 @@ class DatasetEntry(Entry):
 
     @classmethod
     def own_keys(cls) -> set[str]:
-        return super().own_keys() | {"path"}
+        return super().own_keys() | {"path", "parts"}
 
     @property
     def plugin(self) -> str:
-        return "files" if "path" in self.settings else self.name
+        return "files" if self.settings.keys() & {"path", "parts"} else self.name
 
     def load(self) -> Dataset:
         return self._configured()
