@@ -4,8 +4,14 @@ import csv
 import json
 
 
+def _value(value):
+    if not isinstance(value, dict):
+        return json.dumps(value)
+    return "{ " + ", ".join(f"{key} = {_value(one)}" for key, one in value.items()) + " }"
+
+
 def _table(kind, keys):
-    return f"[[{kind}]]\n" + "".join(f"{key} = {json.dumps(one)}\n" for key, one in keys.items())
+    return f"[[{kind}]]\n" + "".join(f"{key} = {_value(one)}\n" for key, one in keys.items())
 
 
 def write_benchmark(folder, dataset, protocol, models=({"name": "pop"},), **dataset_keys):

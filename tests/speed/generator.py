@@ -8,6 +8,10 @@ EVENTS_A_USER = 50
 _ROWS_AT_ONCE = 1_000_000
 _FIRST_SECOND, _SPAN_SECONDS = 1_700_000_000, 365 * 86_400
 _SCHEMA = pa.schema({"user": pa.string(), "item": pa.string(), "time": pa.timestamp("ms", "UTC")})
+# As a benchmark file names the further columns of a detailed log.
+DETAILS = {"kind": "kind", "session": "session", "values": ["price"]}
+_DETAILED = pa.schema([*_SCHEMA, ("kind", pa.string()), ("session", pa.string()), ("price", "f8")])
+_KINDS = {"view": 0.9, "cart": 0.07, "purchase": 0.03}
 
 
 def _skewed_ids(rng, rows, count, power):
@@ -15,14 +19,22 @@ def _skewed_ids(rng, rows, count, power):
     return (rng.random(rows) ** power * count).astype(np.int64)
 
 
-def generated_log(folder, events, items, seed=0):
+def _details(rng, users, milliseconds):
+    """A session is a user's day. Its id has 19 or 20 digits, and hardly compresses."""
+    kinds = pa.array(list(_KINDS)).take(rng.choice(len(_KINDS), len(users), p=[*_KINDS.values()]))
+    visits = (users << 20 | milliseconds // 86_400_000).astype(np.uint64)
+    return [kinds, visits * 0x9E3779B97F4A7C15, rng.lognormal(3, 1, len(users)).round(2)]
+
+
+def generated_log(folder, events, items, seed=0, detailed=False):
     """A Parquet file in order of time, as a shop would log it. Made once and then kept."""
-    path = folder / f"{events}-events-{items}-items-seed-{seed}.parquet"
+    path = folder / f"{events}-events-{items}-items-seed-{seed}{'-detailed' * detailed}.parquet"
+    schema = _DETAILED if detailed else _SCHEMA
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)
     rng, partial = np.random.default_rng(seed), path.with_suffix(".partial")
-    with parquet.ParquetWriter(partial, _SCHEMA) as writer:
+    with parquet.ParquetWriter(partial, schema) as writer:
         for first in range(0, events, _ROWS_AT_ONCE):
             rows = np.arange(first, min(first + _ROWS_AT_ONCE, events))
             columns = [
@@ -31,5 +43,7 @@ def generated_log(folder, events, items, seed=0):
                 np.where(rows < items, rows, _skewed_ids(rng, len(rows), items, power=3)),
                 (_FIRST_SECOND + rows * _SPAN_SECONDS // events) * 1000,
             ]
-            writer.write_table(pa.table(columns, names=_SCHEMA.names).cast(_SCHEMA))
+            if detailed:
+                columns += _details(rng, columns[0], columns[2])
+            writer.write_table(pa.table(columns, names=schema.names).cast(schema))
     return partial.replace(path)

@@ -1,11 +1,13 @@
 """Generated logs at full size and at a tenth of it: a split, a model, and every step of a run."""
 
+from functools import partial
+
 from tests.speed.files import write_benchmark
-from tests.speed.generator import generated_log
+from tests.speed.generator import DETAILS, generated_log
 from tests.speed.processes import call, seqbench
 from tests.speed.report import at_most
 
-PARTS = ("split", "model", "steps")
+PARTS = ("split", "details", "model", "steps")
 SECONDS_EACH = 20
 MOST_GROWTH, MOST_MB, MOST_SPLIT_SECONDS = 12, 8000, 300
 # Every user is ranked in a whole run, so its catalogue is small.
@@ -15,13 +17,17 @@ LEAST_SECONDS = 0.3
 
 
 def run(report, options):
+    details = partial(_split, part="details", detail=", with kind, session and one value")
     for part in options.parts:
-        {"split": _split, "model": _model, "steps": _steps}[part](report, options)
+        {"split": _split, "details": details, "model": _model, "steps": _steps}[part](
+            report, options
+        )
 
 
 def _benchmark(options, part, events, items, **keys):
     home = options.scratch / f"{part}-{events}"
-    path = str(generated_log(options.cache / "logs", events, items))
+    path = str(generated_log(options.cache / "logs", events, items, detailed=part == "details"))
+    keys |= {"columns": DETAILS} if part == "details" else {}
     models = [{"name": "markov"}]
     return home, write_benchmark(home, "generated", "leave-one-out", models, path=path, **keys)
 
@@ -41,14 +47,14 @@ def _step_table(report, title, small, large):
         add(name, *costs, *_growth(less.seconds, more.seconds))
 
 
-def _split(report, options):
+def _split(report, options, part="split", detail=""):
     add = report.table(
-        "Raw file to filtered split",
+        f"Raw file to filtered split{detail}",
         ["Events", "Events kept", "Users", "Items", "Seconds", "Peak MB", "Time", "Memory"],
     )
     runs = []
     for events in (options.split_events // 10, options.split_events):
-        home, benchmark = _benchmark(options, "split", events, options.items)
+        home, benchmark = _benchmark(options, part, events, options.items)
         done = call("splitting.time_split", home, benchmark=benchmark)
         kept = (done.result[key] for key in ("events", "users", "items"))
         goals = (
@@ -57,7 +63,7 @@ def _split(report, options):
         )
         add(events, *kept, done.seconds, done.peak_mb, *goals)
         runs.append(done)
-    _step_table(report, f"Steps of the split of {options.split_events:,} events", *runs)
+    _step_table(report, f"Steps of the split of {options.split_events:,} events{detail}", *runs)
 
 
 def _model(report, options):
