@@ -14,7 +14,8 @@ WITH joined AS (
 SELECT
     (
         row_number() OVER (
-            ORDER BY fitted DESC, ranked DESC, if(ranked AND NOT fitted, md5_number(id), earlier)
+            ORDER BY
+                fitted DESC, ranked DESC, if(ranked AND NOT fitted, md5_number(id), NULL), earlier
         ) - 1
     )::INTEGER AS "index",
     id,

@@ -32,14 +32,15 @@ class Catalogue:
             return cls(rows)
 
         since = pl.col("since") if "since" in rows.columns else pl.lit(None, pl.Int64)
-        if period["has_test_part"] and "time" in pl.read_parquet_schema(path):
-            existed = pl.lit(False)  # Its row may be that of a test event.
-        elif date is not None:
+        if date is not None:
             existed = (since < date).fill_null(False)
         elif test_from is not None:
             existed = (since < period["end"]).fill_null(True)
         else:
             existed = pl.lit(True)
+        if period["has_test_part"]:
+            # Any later row may be that of a test event, as these can precede the cut.
+            existed &= pl.col("item").is_in(item_rows(path, period["start"])["item"].implode())
         met = db.query("list_met_items.sql", fitted_before=test_from)["id"]
         return cls(rows, rows.filter(existed | pl.col("item").is_in(met.implode())).select("item"))
 

@@ -21,7 +21,6 @@ from pipeline.errors import SeqbenchError
 EVENTS_AT_ONCE = 2**23
 BY_ROW = ["part", "nanoseconds", TIEBREAK, "source_row"]
 _ROW_GROUP = 2**17  # Readers take a group for each thread.
-_PART_NAMES = ("train", *PARTS)
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,9 @@ class EventWriter:
             for begin, end in pairwise([*first_users, len(users)]):
                 block = self.db.query("order_events.sql", begin=begin, end=end, order=BY_ROW)
                 starts, own = offsets[begin : end + 1] - offsets[begin], users[begin:end]
-                if "part" in self.extras:
-                    self._require_parts_in_turn(block, users["id"])
                 block = shuffler.shuffled(block, self._instant) if shuffler else block
                 if self.together:
+                    self._require_whole_baskets(block, users["id"])
                     opens = block.select(run_starts(*self._instant)).to_series().to_numpy()
                     numbers = opens.cumsum(dtype=np.int32)
                     numbers -= np.repeat(numbers[starts[:-1]], np.diff(starts))
@@ -103,24 +101,13 @@ class EventWriter:
             codes = block["kind"].gather(ragged_range(starts[:-1], own["test_from"].to_numpy()))
             self.fitted_kinds.update(self.kinds.names[code] for code in codes.unique())
 
-    def _require_parts_in_turn(self, block: pl.DataFrame, ids: pl.Series) -> None:
-        """Or a history would hold what happened after its target."""
-        time = pl.col("nanoseconds")
-        turns = block.with_columns(before=pl.col("part").shift())
-        at_cut = ~run_starts("user") & run_starts("part")
-        faults = {
-            "is earlier than one of the {} part. If the rows' order is the true one, set "
-            "columns = {{ time = false }}": time < time.shift()
-        }
-        if self.together:
-            problem = 'has the time of one of the {} part, which ties = "together" cannot part'
-            faults[problem] = ~run_starts(*self._instant)
-        for problem, faulty in faults.items():
-            for event in turns.filter(at_cut & faulty).head(1).iter_rows(named=True):
-                raise SeqbenchError(
-                    f"an event of user {ids[event['user']]!r} in the {_PART_NAMES[event['part']]} "
-                    f"part {problem.format(_PART_NAMES[event['before']])}"
-                )
+    def _require_whole_baskets(self, block: pl.DataFrame, ids: pl.Series) -> None:
+        parted = block.filter(run_starts("part") & ~run_starts(*self._instant))
+        if len(parted):
+            raise SeqbenchError(
+                f"user {ids[parted['user'][0]]!r} has events of one time in two of the given "
+                'parts, so ties cannot be "together"'
+            )
 
 
 def _count_repeats(events: pl.DataFrame) -> int:

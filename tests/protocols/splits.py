@@ -28,6 +28,17 @@ def benchmark_with(folder, rows, protocol, settings="", **options):
     return path
 
 
+def given(folder, settings="", dataset="", **parts):
+    """A benchmark whose parts hold these rows, with no word on the cold filter."""
+    for part, rows in parts.items():
+        path = benchmark_with(folder, rows, "given", settings, dataset=dataset)
+        (folder / "events.csv").rename(folder / f"{part}.csv")
+    files = ", ".join(f'{part} = "{part}.csv"' for part in parts)
+    text = path.read_text().replace('path = "events.csv"', f"parts = {{ {files} }}", 1)
+    path.write_text(text.replace("min_user_events = 1\nmin_item_events = 1", "", 1))
+    return path
+
+
 def visits(user, items, first=0):
     return [(user, item, first + step) for step, item in enumerate(items)]
 
