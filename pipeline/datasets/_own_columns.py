@@ -32,7 +32,7 @@ def layout_of(
 
 def event_columns(source: "Files") -> dict[str, Wanted]:
     """By role. The order is that of the events' table."""
-    if source.format in ("pairs", "sequences"):
+    if source.has_bare_lines:
         return {}
     columns, wanted = source.columns, {}
     time, tiebreak = columns.time if isinstance(columns.time, tuple) else (columns.time, None)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from pipeline.data.reading.table import FileTable, number_of, text_of
+from pipeline.data.reading.table import FileTable, text_of
 from pipeline.data.reading.times import TimeReader
 from pipeline.datasets._own_ids import is_missing
 from pipeline.datasets._own_settings import Items
@@ -37,9 +37,12 @@ def descriptions(table: FileTable, source: "Files", items: Items) -> dict[str, p
         text = pl.concat_str(cells, separator=" ", ignore_nulls=True).str.normalize("NFC")
         columns["text"] = text.str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
     if items.available:
-        word = text_of("available").str.to_lowercase().str.replace_all(r"[\s_-]", "")
+        cell = text_of("available").str.normalize("NFKC")
+        word = cell.str.to_lowercase().str.replace_all(r"[\s_-]", "")
+        # Only the sign counts, so 1,200 is not ambiguous.
+        count = cell.str.replace_all(r"[\s,.']", "").cast(pl.Float64, strict=False).fill_nan(None)
         said = pl.when(word.is_in(_YES + _NO)).then(word.is_in(_YES))
-        columns["available"] = said.otherwise(number_of("available") > 0)
+        columns["available"] = said.otherwise(count > 0)
         problem = "is not true, false, yes, no or a number in stock"
         table.refuse(columns["available"].is_null(), "available", problem)
     return columns | ({"since": pl.col("since ns")} if items.since else {})

@@ -49,7 +49,7 @@ class EventReader:
     def read(self) -> pl.LazyFrame:
         source, parts, rows = self.source, {}, 0
         for role, path in source.event_paths().items():
-            exports = []
+            exports, rows_before = [], rows
             for one in deliveries(role, self.files):
                 if table := self._open(one, role):
                     rows += (count := _count(table.rows))
@@ -62,7 +62,7 @@ class EventReader:
                     exports.append(
                         checked.with_columns(file=len(self.kept) - 1, arrival=one.arrival)
                     )
-            if not exports:
+            if not exports or (source.parts and rows == rows_before):
                 raise NotEnoughDataError(f"{path} is empty")
             parts[role], timed = pl.concat(exports), "time" in self.kept[0].titles
             if not timed:

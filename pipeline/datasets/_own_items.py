@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pipeline.datasets._own_events import EventReader
 
 _ALWAYS = -(2**63)  # The time of a row that stands before all events.
+_TOTAL = r"(?i)^\s*((grand|sub)[ -]?)?(totals?|sum):?\s*$"
 _FIRST_REAL_TIME = 10**17  # In 1973.
 
 
@@ -71,6 +72,8 @@ def _tables(reader: "EventReader", role: str, used: pl.Series) -> Iterator[FileT
                 )
             table = table.having(rows.filter(matters).drop("since ns", strict=False))
         table.refuse_ragged()
+        total = pl.col("item").str.contains(_TOTAL) & ~pl.col("item").is_in(used.implode())
+        table.refuse(total, "item", "looks like a row of totals, and no event has that item")
         if not source.without_id:
             require_id(table, "item", source)
         elif count := table.rows.select(is_missing("item", source).sum()).collect().item():
@@ -109,6 +112,8 @@ def _from_events(reader: "EventReader", items: Items, events: pl.LazyFrame) -> p
     """The rows at which an item changes. Each distinct row of cells is described only once."""
     cells, described, seen = pl.struct("item", *item_columns(items)).hash(), [], []
     for table in reader.kept:
+        if items.item not in (None, reader.source.columns.item, table.titles["item"]):
+            raise SeqbenchError("`items` names the files of events, so leave out its `item`")
         for role in table.titles:
             if table.type_of(role).is_nested():
                 problem = "belongs to a row of several items; give the items a table of their own"

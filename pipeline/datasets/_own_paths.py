@@ -12,11 +12,16 @@ if TYPE_CHECKING:
     from pipeline.datasets.files import Files
 
 
-def files_by_role(source: "Files", folder: Path, unfinished: set[str]) -> dict[str, list[Found]]:
-    """The roles of `event_paths`, "vectors", and "items" unless those are the files of events."""
+def files_by_role(
+    source: "Files", folder: Path
+) -> tuple[dict[str, list[Found]], dict[str, set[str]]]:
+    """The files by role, and by reason the names of those that are passed over as events.
+
+    The roles are those of `event_paths`, "vectors", and "items" unless the events describe those.
+    """
     tables = {"items": source.items, "vectors": source.items and source.items.vectors}
     others = {role: find(one.path, folder) for role, one in tables.items() if one and one.path}
-    events = {}
+    events, unfinished = {}, set[str]()
     for role, path in source.event_paths().items():
         found = find(path, folder, unfinished)
         # The folder of a RecBole dataset also describes users, items and links.
@@ -24,12 +29,20 @@ def files_by_role(source: "Files", folder: Path, unfinished: set[str]) -> dict[s
     for (one, files), (other, more) in itertools.combinations(events.items(), 2):
         if both := _addresses(files) & _addresses(more):
             raise SeqbenchError(f"the parts overlap: {min(both)} is in both {one} and {other}")
-    if "items" in others:
-        others["items"] = _without(others["items"], others.get("vectors", []))
-    events = {role: _without(files, others.get("vectors", [])) for role, files in events.items()}
-    if "items" in others and _addresses(others["items"]) == _addresses(*events.values()):
-        del others["items"]
-    return {role: _without(one, others.get("items", [])) for role, one in events.items()} | others
+    matched, vectors = _names(events), others.get("vectors", [])
+    events = {role: _without(files, vectors) for role, files in events.items()}
+    if items := _without(others.get("items", []), vectors):
+        if _addresses(items) == _addresses(*events.values()) and not source.has_bare_lines:
+            del others["items"]
+        else:
+            others["items"] = items
+            events = {role: _without(files, items) for role, files in events.items()}
+    unread = {", for their temporary names": unfinished}
+    return events | others, unread | {" as events, as `items` names them": matched - _names(events)}
+
+
+def _names(events: dict[str, list[Found]]) -> set[str]:
+    return {file.name for files in events.values() for file in files}
 
 
 def _address(file: Found) -> str:

@@ -34,11 +34,15 @@ class Files(Dataset, Dialect):
     def _has_the_columns_that_it_uses(self) -> Self:
         if bool(self.path) == bool(self.parts):
             raise ValueError("give either `path` or `parts`")
-        if self.format in ("pairs", "sequences") and (self.where or self.columns != Columns()):
+        if self.has_bare_lines and (self.where or self.columns != Columns()):
             raise ValueError(f'format = "{self.format}" has no columns to name or filter on')
         if self.without_id == "session" and not self.columns.session:
             raise ValueError('without_id = "session" needs columns = { session = "..." }')
         return self
+
+    @property
+    def has_bare_lines(self) -> bool:
+        return self.format in ("pairs", "sequences")
 
     def describes_items(self) -> bool:
         return bool(self.items and self.items.attributes)
@@ -63,7 +67,7 @@ class Files(Dataset, Dialect):
 
     def listing(self, folder: Path) -> list[Found]:
         """All files that its tables depend on, as they are now. It reads none of them."""
-        found = [file for files in files_by_role(self, folder, set()).values() for file in files]
+        found = [file for files in files_by_role(self, folder)[0].values() for file in files]
         model = self.text_model(folder)
         return found + (find(".", model) if isinstance(model, Path) else [])
 
@@ -71,11 +75,10 @@ class Files(Dataset, Dialect):
         from pipeline.datasets._deliveries import gather
         from pipeline.datasets._own_columns import layout_of
 
-        unfinished: set[str] = set()
-        found, paths = files_by_role(self, folder, unfinished), self.event_paths()
-        if unfinished:
-            names = ", ".join(sorted(unfinished)[:3]) + (", ..." if len(unfinished) > 3 else "")
-            progress.say(f"  not read, for their temporary names: {names}", "yellow")
+        (found, unread), paths = files_by_role(self, folder), self.event_paths()
+        for reason, names in unread.items():
+            if some := ", ".join(sorted(names)[:3]) + ", ..." * (len(names) > 3):
+                progress.say(f"  not read{reason}: {some}", "yellow")
         files: dict[str, Path] = {}
         for role in found:
             dialect, wanted = layout_of(self, role, own_items="items" in found)

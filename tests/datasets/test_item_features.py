@@ -4,7 +4,9 @@ import polars as pl
 import pytest
 
 from pipeline.data.item_rows import item_rows
+from pipeline.datasets.files import Files
 from pipeline.errors import SeqbenchError
+from pipeline.settings import Settings
 from tests.data.reading.samples import SECOND, load, put
 
 EVENTS = "user,item,time\nu,a,1700000000\nu,b,1700000060\n"
@@ -34,7 +36,7 @@ def test_text_joins_its_columns_and_may_be_missing(tmp_path):
 
 
 def test_stock_is_a_word_or_a_count(tmp_path):
-    cells = ["TRUE", "yes", "12", "In stock", "1.0", "false", "N", "0", "-2", "out_of_stock"]
+    cells = ["TRUE", "yes", "1 200", "In stock", "1.0", "false", "N", "0", "-2", "out_of_stock"]
     content = "item,s\n" + "".join(map("{},{}\n".format, "abcdefghij", cells))
     assert items(tmp_path, content, available="s")["available"].to_list() == [1] * 5 + [0] * 5
     for cell in ("soon", ""):
@@ -60,6 +62,29 @@ def test_since_is_read_like_any_time(tmp_path, cell, dataset, settings):
 def test_a_doubtful_since_is_refused(tmp_path, cell):
     with pytest.raises(SeqbenchError, match=r"i\.csv, line 3, column 'on'.*time_format"):
         items(tmp_path, f"item,on\na,\nb,{cell}\n", since="on")
+
+
+def test_a_row_of_totals_is_no_item(tmp_path):
+    with pytest.raises(SeqbenchError, match="line 4, column 'item': 'Total' looks like"):
+        items(tmp_path, "item,s\na,1\nb,2\nTotal,3\n", available="s")
+
+
+def test_a_fault_in_a_later_product_stops_no_earlier_date(tmp_path):
+    put(tmp_path, "events.csv", EVENTS)
+    put(tmp_path, "i.csv", "item,s,on\na,1,\nunsold,1,2024-03-03\nnext,?,2024-03-04\n")
+    table = {"path": "i.csv", "available": "s", "since": "on"}
+    source = Files.parse({"path": "events.csv", "items": table}, "shop")
+    files = source.locate(Settings(), tmp_path, tmp_path)
+    assert source.read_before(files, tmp_path, MARCH_4).items["item"].to_list() == ["a", "unsold"]
+    with pytest.raises(SeqbenchError, match="line 4, column 's'"):
+        source.read_before(files, tmp_path, MARCH_4 + 1)
+
+
+def test_a_file_that_is_taken_for_items_is_named(tmp_path, capfd):
+    put(tmp_path, "in/1.csv", EVENTS)
+    put(tmp_path, "in/2.csv", "user,item,time\nv,a,1700000120\n")
+    assert len(load(tmp_path, "in", items={"path": "in/2.csv"})[0]) == 2
+    assert "not read as events, as `items` names them: in/2.csv" in capfd.readouterr().err
 
 
 def test_vectors_in_each_format_and_with_no_other_table(tmp_path):

@@ -48,6 +48,11 @@ def test_parts_that_overlap_name_the_rows(tmp_path, rows, message):
         parts(tmp_path, **rows)
 
 
+def test_a_part_with_only_a_header_is_refused(tmp_path):
+    with pytest.raises(SeqbenchError, match=r"validation\.csv is empty"):
+        parts(tmp_path, train="u,a,1", validation="", test="u,b,2")
+
+
 def test_kinds_and_a_second_time_column_tell_events_apart(tmp_path):
     settings = {"columns": {"kind": "kind"}}
     assert parts(tmp_path, "user,item,time,kind", settings, train="u,a,1,view", test="u,a,1,buy")
