@@ -1,11 +1,10 @@
 """CSV, TSV and RecBole's atomic files. The header settles the separator; DuckDB reads the rest."""
 
 import csv
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import polars as pl
 
 from pipeline.data.database import Database, literal
 from pipeline.data.reading import Dialect
-from pipeline.data.reading.table import ROW, FileTable, Wanted, places_in, shown
+from pipeline.data.reading.table import ROW, FileTable, Roles, places_in, shown
 from pipeline.data.reading.text import MAX_LINE, CutOffError, chunks
 from pipeline.errors import SeqbenchError
 
@@ -22,134 +21,117 @@ SEPARATORS = (",", "\t", ";", "|", "::")
 MAX_TITLE_LINES = 50
 MAX_COLUMNS = 10_000
 _PLAIN_QUOTES = 'If quotes are plain text in this file, set quote = ""'
-
-
-@dataclass(frozen=True)
-class Layout:
-    name: str
-    separator: str
-    quote: str
-    header: list[str]
-    first_line: int  # Of the rows, from 1.
-
-    def records(self, lines: Iterable[str], strict: bool = True) -> Any:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        # Python's reader takes only one letter as the separator.
-        lines, quote = (line.replace(self.separator, "\x1f") for line in lines), self.quote or None
-        return csv.reader(
-            lines, delimiter="\x1f", quotechar=quote, skipinitialspace=True, strict=strict
-        )
-
-    def rows(self, body: Path) -> Iterator[tuple[int, list[str]]]:
-        """Each row with the line it starts on. Slow, so used only to look into a doubt."""
-        with body.open(encoding="utf-8") as file:
-            records, line = self.records(file), self.first_line
-            try:
-                for cells in records:
-                    yield from [(line, cells)] if cells else []
-                    line = self.first_line + records.line_num
-            except csv.Error:
-                problem = f"a quoted cell is not closed where it ends. {_PLAIN_QUOTES}"
-                raise CutOffError(f"{self.name}, line {line}: {problem}") from None
-
-    def ragged(self, body: Path) -> Iterator[tuple[int, SeqbenchError]]:
-        width = len(self.header)
-        for row, (line, cells) in enumerate(self.rows(body)):
-            place, count = f"{self.name}, line {line}, column", f"{len(cells)} cells, not {width}"
-            if len(cells) < width:
-                column = shown(self.header[len(cells)])
-                yield row, CutOffError(f"{place} {column}: the row is cut off; it has {count}")
-            elif any(cells[width:]):
-                advice = f"a cell that holds {self.separator!r} must be in quotes"
-                yield row, SeqbenchError(f"{place} {width + 1}: the row has {count}; {advice}")
-
-    def refuse_stray_quotes(self, body: Path) -> None:
-        """Two stray quotes make one cell of the rows between them, whose lines still look whole."""
-        joined = ((line, "\x1f".join(cells)) for line, cells in self.rows(body))
-        spans = {line: text.split("\n") for line, text in joined if "\n" in text}
-        for line, lines in spans.items():
-            whole = all(one.count("\x1f") == len(self.header) - 1 for one in lines)
-            # Among many cells of several lines, two lines may look so by chance.
-            if whole and (len(lines) > 2 or len(spans) < 10):
-                raise SeqbenchError(
-                    f"{self.name}, line {line}: a quote makes one row of {len(lines)} lines that "
-                    f"""look like rows. {_PLAIN_QUOTES}; if not, set quote = '"'"""
-                )
+_Records = Iterator[tuple[int, list[str]]]  # The line that each row starts on, and its cells.
 
 
 def read_delimited(
-    db: Database, path: Path, name: str, dialect: Dialect, wanted: Mapping[str, Wanted], out: Path
+    db: Database, path: Path, name: str, dialect: Dialect, wanted: Roles, out: Path
 ) -> FileTable | None:
-    text = chunks(path, name, dialect.encoding)
-    top = next(text, "").split("\n")
+    top = next(text := chunks(path, name, dialect.encoding), "").split("\n")
     if not any(line.strip(' \t,;"') for line in top) and next(text, None) is None:
         return None
-    layout = _find_layout(top[:MAX_TITLE_LINES], name, dialect, wanted)
-    header, separator = layout.header, layout.separator
-    by_place = any(isinstance(column.names[0], int) for column in wanted.values())
-    places = places_in(header, wanted, f"{name}, line {layout.first_line}" if by_place else name)
+    quote = "" if dialect.format == "recbole" else '"' if dialect.quote is None else dialect.quote
+    headed = all(isinstance(column.names[0], str) for column in wanted.values())
+    at, separator, header = _find_header(top, name, dialect, quote, wanted, headed)
+    places = places_in(header, wanted, name if headed else f"{name}, line {at + 1}")
 
-    body = out.with_suffix(".txt")
-    nothing = "|".join(map(re.escape, {" ", "\t", separator, layout.quote * 2} - {""}))
-    empty_row = re.compile(f"\n(?:{nothing})++(?=\n|\\Z)")
+    # Titles, the header and empty rows become empty lines, so that each row stays on its line.
+    body, first = out.with_suffix(".txt"), "\n" * (at + headed) + "\n".join(top[at + headed :])
+    nothing = "|".join(map(re.escape, {" ", "\t", separator, quote * 2} - {""}))
     with body.open("w", encoding="utf-8", newline="") as file:
-        for chunk in itertools.chain(["\n".join(top[layout.first_line - 1 :])], text):
-            file.write(empty_row.sub("\n", f"\n{chunk}")[1:])
-    columns = {f"c{place}": "VARCHAR" for place in range(len(header))}
-    export = partial(db.export, out, "read_delimited.sql", source=literal(body), columns=columns)
-    export = partial(export, separator=separator, quote=layout.quote, max_line_bytes=4 * MAX_LINE)
-    ragged, chosen = {}, [f"c{place}" for place in places.values()]
-    try:
-        export(wanted=chosen, strict=True)
-    except (duckdb.InvalidInputException, duckdb.BinderException) as error:
-        if not (ragged := dict(layout.ragged(body))):
-            raise SeqbenchError(f"{name} cannot be read: {str(error).splitlines()[0]}") from None
-        export(wanted=chosen, strict=False)
+        for chunk in chain([first], text):
+            file.write(re.sub(f"\n(?:{nothing})++(?=\n|\\Z)", "\n", f"\n{chunk}")[1:])
 
-    # In a file written as `a, b, c`, the space belongs to the separator.
-    line = top[layout.first_line - 1 - (not by_place)]
-    space = " " * (line.count(f"{separator} ") == line.count(separator))
-    cells = {
-        role: pl.col(f"c{place}").str.strip_prefix(space) if space and place else f"c{place}"
-        for role, place in places.items()
-    }
-    rows = pl.scan_parquet(out, glob=False).select(**cells).with_row_index(ROW)
+    records, ragged = partial(_records, body, name, separator, quote), {}
+    export = partial(db.export, out, "read_delimited.sql", source=literal(body), quote=quote)
+    export = partial(export, separator=separator, wanted=[f"c{at}" for at in places.values()])
+    columns = {f"c{place}": "VARCHAR" for place in range(len(header))}
+    try:
+        export(columns=columns, max_line_bytes=4 * MAX_LINE, strict=True)
+    except (duckdb.InvalidInputException, duckdb.BinderException) as error:
+        if not (ragged := dict(_ragged(records(), name, header))):
+            raise SeqbenchError(f"{name} cannot be read: {str(error).splitlines()[0]}") from None
+        export(columns=columns, max_line_bytes=4 * MAX_LINE, strict=False)
+
+    rows = pl.scan_parquet(out, glob=False)
+    rows = rows.drop_nulls() if len(header) == 1 else rows  # There, an empty line is a row.
+    if top[at].count(f"{separator} ") == top[at].count(separator):  # Written as `a, b, c`.
+        rows = rows.with_columns(pl.exclude("c0").str.strip_prefix(" "))
     lines = pl.scan_lines(body, name="text", glob=False).select((pl.col("text") != "").sum())
     if dialect.quote is None and lines.collect().item() > rows.select(pl.len()).collect().item():
-        layout.refuse_stray_quotes(body)
-
-    def place_of(row: int) -> str:
-        return f"line {next(itertools.islice(layout.rows(body), row, None))[0]}"
-
+        _refuse_stray_quotes(records(), name, len(header))
+    rows = rows.select(**{role: f"c{place}" for role, place in places.items()}).with_row_index(ROW)
     titles = {role: header[place].strip() for role, place in places.items()}
-    return FileTable(name, rows, titles, place_of, ragged)
+    return FileTable(name, rows, titles, lambda row: line_of(records(), row), ragged)
 
 
-def _find_layout(
-    lines: list[str], name: str, dialect: Dialect, wanted: Mapping[str, Wanted]
-) -> Layout:
-    """That of the first line that has the wanted columns, or else of the one that comes nearest."""
-    atomic = dialect.format == "recbole"
-    quote = "" if atomic else '"' if dialect.quote is None else dialect.quote
-    needed = [column for column in wanted.values() if column.required]
-    headed = not any(isinstance(column.names[0], int) for column in wanted.values())
-    filled = [pair for pair in enumerate(lines, 1) if pair[1].strip(' \t,;"')] or [(1, "")]
-    candidates = []
+def line_of(rows: Iterator[tuple[int, Any]], row: int) -> str:
+    return f"line {next(islice(rows, row, None))[0]}"
+
+
+def _find_header(
+    top: list[str], name: str, dialect: Dialect, quote: str, wanted: Roles, headed: bool
+) -> tuple[int, str, list[str]]:
+    """The line from 0, separator and titles that have the wanted columns, or come nearest."""
+    needed, misses = [column for column in wanted.values() if column.required], []
+    lines = [at for at, line in enumerate(top[:MAX_TITLE_LINES]) if line.strip(' \t,;"')] or [0]
+    # Without a header, nothing tells a title from a short row.
+    lines = lines if headed else lines[:1]
     # Titles have spaces too, so a space is tried last.
-    for separators in [[dialect.separator]] if dialect.separator else [SEPARATORS, [" "]]:
-        # Without a header, nothing tells a title from a short row.
-        for (number, line), mark in itertools.product(filled if headed else filled[:1], separators):
-            cells = next(Layout(name, mark, quote, [], 0).records([line], strict=False))
-            if len(cells) > MAX_COLUMNS:
-                raise SeqbenchError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns")
-            if not headed:
-                cells = [str(place) for place in range(1, len(cells) + 1)]
-            elif atomic:
-                cells = [re.sub(r":(token|float)(_seq)?$", "", cell) for cell in cells]
-            layout = Layout(name, mark, quote, cells, number + headed)
-            found = sum(column.place_in(cells, name) is not None for column in needed)
-            if found == len(needed):
-                return layout
-            usual = len(cells) > 1 and mark != " "
-            candidates.append(((usual, found, -number, len(cells)), layout))
-    return max(candidates, key=lambda candidate: candidate[0])[1]
+    tries = [*product(lines, SEPARATORS), *product(lines, " ")]
+    for at, mark in product(lines, [dialect.separator]) if dialect.separator else tries:
+        cells = next(_reader([top[at]], mark, quote, strict=False))
+        if len(cells) > MAX_COLUMNS:
+            raise SeqbenchError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns")
+        if not headed:
+            cells = [str(place) for place in range(1, len(cells) + 1)]
+        elif dialect.format == "recbole":
+            cells = [re.sub(r":(token|float)(_seq)?$", "", cell) for cell in cells]
+        found = sum(column.place_in(cells, name) is not None for column in needed)
+        if found == len(needed):
+            return at, mark, cells
+        misses.append(((len(cells) > 1 and mark != " ", found, -at, len(cells)), (at, mark, cells)))
+    return max(misses)[1]
+
+
+def _reader(lines: Iterable[str], separator: str, quote: str, strict: bool = True) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    # Python's reader takes only one letter as the separator.
+    lines, mark = (line.replace(separator, "\x1f") for line in lines), quote or None
+    return csv.reader(lines, delimiter="\x1f", quotechar=mark, skipinitialspace=True, strict=strict)
+
+
+def _records(body: Path, name: str, separator: str, quote: str) -> _Records:
+    """Slow, so used only to look into a doubt: DuckDB counts rows, not lines."""
+    with body.open(encoding="utf-8") as file:
+        reader, line = _reader(file, separator, quote), 1
+        try:
+            for cells in reader:
+                yield from [(line, cells)] if cells else []
+                line = reader.line_num + 1
+        except csv.Error:
+            problem = f"a quoted cell is not closed where it ends. {_PLAIN_QUOTES}"
+            raise CutOffError(f"{name}, line {line}: {problem}") from None
+
+
+def _ragged(records: _Records, name: str, header: list[str]) -> Iterator[tuple[int, SeqbenchError]]:
+    for row, (line, cells) in enumerate(records):
+        place, count = f"{name}, line {line}, column", f"{len(cells)} cells, not {len(header)}"
+        if len(cells) < len(header):
+            column = shown(header[len(cells)])
+            yield row, CutOffError(f"{place} {column}: the row is cut off; it has {count}")
+        elif any(cells[len(header) :]):
+            advice = "a cell that holds the separator must be in quotes"
+            yield row, SeqbenchError(f"{place} {len(header) + 1}: the row has {count}; {advice}")
+
+
+def _refuse_stray_quotes(records: _Records, name: str, width: int) -> None:
+    """Two stray quotes make one cell of the rows between them, whose lines still look whole."""
+    spans = {line: text.split("\n") for line, row in records if "\n" in (text := "\x1f".join(row))}
+    for line, lines in spans.items():
+        whole = all(one.count("\x1f") == width - 1 for one in lines)
+        # Among many cells of several lines, two lines may look so by chance.
+        if whole and (len(lines) > 2 or len(spans) < 10):
+            problem = f"a quote makes one row of {len(lines)} lines that look like rows"
+            advice = f"""{_PLAIN_QUOTES}; if not, set quote = '"'"""
+            raise SeqbenchError(f"{name}, line {line}: {problem}. {advice}")

@@ -89,7 +89,7 @@ def _on_disk(path: str, folder: Path) -> Iterator[Found]:
 def _on_s3(path: str) -> Iterator[Found]:
     name, _, key = path.removeprefix("s3://").partition("/")
     fixed = _PATTERN.sub("", key)
-    with _reaching(path):
+    with _reaching(path, ". Check the address and the AWS_ variables"):
         bucket, exact = s3_store(f"s3://{name}", retry_config={"max_retries": 3}), []
         with suppress(FileNotFoundError):
             exact = [bucket.head(key)] if fixed == key and key[-1:] not in "/" else []
@@ -113,13 +113,11 @@ def _matches(relative: str, pattern: str) -> bool:
 
 
 @contextmanager
-def _reaching(address: str) -> Iterator[None]:
+def _reaching(address: str, advice: str = "") -> Iterator[None]:
     from obstore.exceptions import BaseError
 
     try:
         yield
     except (BaseError, FileNotFoundError) as error:
-        raise UnavailableError(
-            f"cannot read {address} ({type(error).__name__}); check the address, and the AWS_ "
-            "variables for the credentials, the region and the endpoint"
-        ) from None
+        cause = str(error).splitlines()[0]  # The rest is a debugging dump.
+        raise UnavailableError(f"cannot read {address}: {cause}{advice}") from None

@@ -37,11 +37,14 @@ class Wanted:
         return None
 
 
+Roles = Mapping[str, Wanted]
+
+
 def _plain(title: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", title)).casefold() or title
 
 
-def places_in(header: Sequence[str], wanted: Mapping[str, Wanted], file: str) -> dict[str, int]:
+def places_in(header: Sequence[str], wanted: Roles, file: str) -> dict[str, int]:
     places = {role: column.place_in(header, file) for role, column in wanted.items()}
     for role, column in wanted.items():
         if column.required and places[role] is None:

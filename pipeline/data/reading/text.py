@@ -1,10 +1,12 @@
 """A user's file, unpacked and decoded, within the limits."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipExtFile, ZipFile
@@ -27,6 +29,8 @@ _UNPACKERS: dict[bytes, Any] = {
     b"\x28\xb5\x2f": lambda path: pa.input_stream(path, "zstd"),
     b"PK\x03": lambda path: _only_member(ZipFile(path)),
 }
+# Bytes that cannot be decoded become a NUL, which no text holds, so that their line can be named.
+codecs.register_error("seqbench.nul", lambda error: ("\0", error.end))
 
 
 class CutOffError(SeqbenchError):
@@ -60,29 +64,25 @@ def _only_member(archive: ZipFile) -> Any:
 
 def chunks(path: Path, name: str, encoding: str) -> Iterator[str]:
     """Runs of whole lines, with "\\n" for every kind of line ending and no byte-order mark."""
-    line = 1
-    with path.open(encoding=encoding, errors="surrogateescape") as file:
-        try:
-            while start := file.read(MAX_LINE):
-                chunk = start + (rest := file.readline(MAX_LINE + 1))
-                # Only the last line can be longer than what one read gives.
-                if len(start.rpartition("\n")[2] + rest.rstrip("\n")) > MAX_LINE:
-                    line += start.count("\n")
-                    limit = f"the limit of {MAX_LINE:,} characters"
-                    raise SeqbenchError(f"{name}, line {line}: longer than {limit}")
-                if b"\0" in chunk.encode():
-                    raise UnicodeEncodeError(encoding, chunk, chunk.index("\0"), 0, "")
-                yield chunk.removeprefix("\ufeff") if line == 1 else chunk
-                line += chunk.count("\n")
-        except UnicodeError as error:
-            fault = error.start if isinstance(error, UnicodeEncodeError) else 0
-            line += chunk.count("\n", 0, fault) if fault else 0
-            if fault and fault >= len(chunk) - 3 and not chunk[-1].isascii():
-                raise CutOffError(f"{name}, line {line}: cut off, or not {encoding}") from None
-            raise SeqbenchError(
-                f"{name}, line {line}: not {encoding} text, or has a NUL. Save it as UTF-8, or set "
-                '`encoding`: "cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text)'
-            ) from None
+    line, chunk = 1, ""
+    with path.open(encoding=encoding, errors="seqbench.nul") as file, suppress(UnicodeError):
+        while start := file.read(MAX_LINE):
+            chunk, nul, _ = (start + file.readline(MAX_LINE + 1)).partition("\0")
+            # Only the last line can be longer than what one read gives.
+            if len(chunk.removesuffix("\n")) - start.rfind("\n") - 1 > MAX_LINE:
+                line, limit = line + start.count("\n"), f"the limit of {MAX_LINE:,} characters"
+                raise SeqbenchError(f"{name}, line {line}: longer than {limit}")
+            first, line = line == 1, line + chunk.count("\n")
+            if nul:
+                break
+            yield chunk.removeprefix("\ufeff") if first else chunk
+        else:
+            return
+    column = len(chunk) - chunk.rfind("\n")
+    raise SeqbenchError(
+        f"{name}, line {line}, column {column}: not {encoding} text, or a NUL. Save it as UTF-8, "
+        'or set `encoding`: "cp1252" (Excel\'s CSV on Windows) or "utf-16" (its Unicode Text)'
+    )
 
 
 def plain_copy(path: Path, name: str, encoding: str, copy: Path) -> Path:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline.data.reading import text
 from pipeline.errors import SeqbenchError
-from tests.data.reading.samples import CLEAN, EVENTS, events
+from tests.data.reading.samples import CLEAN, EVENTS, events, load, put
 
 HEADER, BODY = CLEAN.split("\n", 1)
 SAVED = {
@@ -41,7 +41,9 @@ def test_gzip_and_odd_names(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_named_not_guessed(tmp_path, encoding):
-    with pytest.raises(SeqbenchError, match=r"events.csv, line [14]: .*not utf-8.*`encoding`"):
+    with pytest.raises(
+        SeqbenchError, match=r"events.csv, line [14], column [14]: not utf-8.*`encoding`"
+    ):
         events(tmp_path, CLEAN.encode(encoding))
     assert events(tmp_path, CLEAN.encode(encoding), encoding=encoding) == EVENTS
 
@@ -138,3 +140,10 @@ def test_rows_are_whole_across_chunks(tmp_path, monkeypatch):
 def test_a_missing_column_names_the_setting_for_it(tmp_path, text, advice):
     with pytest.raises(SeqbenchError, match=advice):
         events(tmp_path, text)
+
+
+def test_a_file_of_one_column_may_have_empty_rows(tmp_path):
+    put(tmp_path, "events.csv", CLEAN)
+    put(tmp_path, "items.csv", "item\n007\n\n7\n\n")
+    items = load(tmp_path, "events.csv", items={"path": "items.csv"})[1]
+    assert items["item"].to_list() == ["007", "7"]

@@ -82,6 +82,7 @@ def test_parquet_ids_become_text(tmp_path):
         {"user": [[1]]},
         {"item": [None]},
         {"time": [date(9999, 1, 1)]},
+        {"time": pl.Series([2**31 - 1], dtype=pl.Int32).cast(pl.Date)},
         {"time": [True]},
     ],
 )
