@@ -2,7 +2,7 @@
 SELECT
     users."index" AS "user",
     items."index" AS item,
-    events.* EXCLUDE (user_code, item_code, source_row)
+    events.* EXCLUDE (user_code, item_code)
 FROM events
 INNER JOIN users ON events.user_code = users.code
 INNER JOIN items ON events.item_code = items.code

@@ -17,7 +17,8 @@ _ARRAY_SLOTS = 2**23
 
 
 class Database:
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+        self.scratch = scratch
         self._connection = connection
 
     def query(self, file: str, **parameters: Any) -> pl.DataFrame:
@@ -81,4 +82,4 @@ def database(scratch: Path) -> Iterator[Database]:
     }
     with duckdb.connect(config=config | ({"threads": threads} if threads else {})) as connection:
         connection.execute("SET enable_progress_bar = false").fetchall()
-        yield Database(connection)
+        yield Database(connection, scratch)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pyarrow.parquet import ParquetWriter
 
 from pipeline.data.database import Database
 from pipeline.data.dataset import TIEBREAK
+from pipeline.data.details import Details
 from pipeline.data.kinds import Kinds
 from pipeline.data.split import PARTS, Array, offsets_of, ragged_range
 from pipeline.data.stored_events import BASIC, BASKET, IS_TARGET, run_starts
@@ -26,7 +28,7 @@ _ROW_GROUP = 2**17  # Readers take a group for each thread.
 @dataclass(frozen=True)
 class EventWriter:
     db: Database
-    extras: pl.Schema  # The source's columns besides user, item and time.
+    source: pl.LazyFrame
     kinds: Kinds
     seed: int | None  # Of the shuffle of ties, if there is one.
     together: bool
@@ -37,13 +39,16 @@ class EventWriter:
     def write(self, path: Path, users: pl.DataFrame) -> pl.DataFrame:
         """`users` have the protocol's cuts. Returns them with every cut counted in events."""
         offsets = offsets_of(users["events"].to_numpy())
-        first_users = np.flatnonzero(np.diff(offsets[:-1] // EVENTS_AT_ONCE, prepend=-1)).tolist()
+        block_of_user = offsets[:-1] // EVENTS_AT_ONCE
+        first_users = np.flatnonzero(np.diff(block_of_user, prepend=-1)).tolist()
+        details = Details.dealt(self.db, self.source, block_of_user)
         shuffler = None if self.seed is None else TieShuffler.drawn(self.db, self.seed, self.kinds)
         columns, cut = self._schema.to_arrow(compat_level=pl.CompatLevel.oldest()), []
         names = pl.Series(self.kinds.names, dtype=pl.String)
         with ParquetWriter(path, columns, use_dictionary=["kind"]) as file:
             for begin, end in pairwise([*first_users, len(users)]):
                 block = self.db.query("order_events.sql", begin=begin, end=end, order=BY_ROW)
+                block = details.added(block, block_of_user[begin])
                 starts, own = offsets[begin : end + 1] - offsets[begin], users[begin:end]
                 block = shuffler.shuffled(block, self._instant) if shuffler else block
                 if self.together:
@@ -54,20 +59,24 @@ class EventWriter:
                     block = block.with_columns(pl.Series(BASKET, numbers))
                 cut.append(self._cut_in_events(block, starts, own))
                 self._count(block, starts, cut[-1])
-                if "kind" in self.extras:
+                if "kind" in self._extras:
                     block = block.with_columns(kind=names.gather(block["kind"]))
                 file.write_table(block.select(columns.names).to_arrow().cast(columns), _ROW_GROUP)
         return pl.concat(cut)
 
+    @cached_property
+    def _extras(self) -> pl.Schema:
+        return self.source.drop("user", "item", "time").collect_schema()
+
     @property
     def _schema(self) -> pl.Schema:
-        kept = {name: kind for name, kind in self.extras.items() if name not in (TIEBREAK, "part")}
+        kept = {name: kind for name, kind in self._extras.items() if name not in (TIEBREAK, "part")}
         kept |= {IS_TARGET: pl.Boolean()} if self.kinds.targets else {}
         return pl.Schema(BASIC | kept | ({BASKET: pl.Int32()} if self.together else {}))
 
     @property
     def _instant(self) -> list[str]:
-        return ["user", "nanoseconds", *([TIEBREAK] if TIEBREAK in self.extras else [])]
+        return ["user", "nanoseconds", *([TIEBREAK] if TIEBREAK in self._extras else [])]
 
     def _cut_in_events(self, block: pl.DataFrame, starts: Array, own: pl.DataFrame) -> pl.DataFrame:
         """A cut at a step falls just before it, so the events that lead up to it are history."""
@@ -97,7 +106,7 @@ class EventWriter:
             targets = events.filter(IS_TARGET)
             self.counts[f"{name}targets"] += len(targets)
             self.counts[f"{name}repeats"] += _count_repeats(targets)
-        if "kind" in self.extras:
+        if "kind" in self._extras:
             codes = block["kind"].gather(ragged_range(starts[:-1], own["test_from"].to_numpy()))
             self.fitted_kinds.update(self.kinds.names[code] for code in codes.unique())
 

@@ -16,6 +16,7 @@ from pipeline.data.auditing import REASONS
 from pipeline.data.catalogue import Catalogue
 from pipeline.data.database import Database
 from pipeline.data.dataset import Dataset, LeftOut
+from pipeline.data.details import DETAILS
 from pipeline.data.event_writer import BY_ROW, EventWriter
 from pipeline.data.fingerprints import fingerprints
 from pipeline.data.kinds import Kinds
@@ -45,14 +46,14 @@ class Splitter:
         """
         db, protocol = self.db, self.protocol
         db.view_parquet("source", prepared["events.parquet"], kind=_NO_TEXT, part=_NO_TEXT)
-        columns = pl.scan_parquet(prepared["events.parquet"], glob=False)
-        extras = columns.drop("user", "item", "time").collect_schema()
+        source = pl.scan_parquet(prepared["events.parquet"], glob=False)
         ties, kinds = self._ties(), Kinds.of_source(db, protocol.target_kinds)
         seed = None if ties == "source" else protocol.tie_seed
         before, dropped = self._snapshot(seed, kinds), 0
         if self.dataset.repeats == "first":
-            order = BY_ROW if seed is None else ["nanoseconds", *extras]
-            dropped = before["events"] - db.create("events", "drop_repeats.sql", order=order)
+            by_details = seed is not None and bool(source.select(pl.col(DETAILS)).collect_schema())
+            order = {"order": BY_ROW[:-1] if by_details else BY_ROW, "by_details": by_details}
+            dropped = before["events"] - db.create("events", "drop_repeats.sql", **order)
         instants = protocol.instants(db)
         test_from = instants.get("test_from")
         catalogue = Catalogue.before_filter(
@@ -65,7 +66,7 @@ class Splitter:
             db.create("users", "count_baskets.sql")
 
         events = folder / "events.parquet"
-        writer = EventWriter(db, extras, kinds, seed, ties == "together")
+        writer = EventWriter(db, source, kinds, seed, ties == "together")
         users = writer.write(events, users.hstack(protocol.cuts(db, instants).drop("user")))
         counts, fitted_kinds = writer.counts, writer.fitted_kinds
         if protocol.ties == "auto" and ties == "shuffled":
@@ -79,7 +80,7 @@ class Splitter:
         seen = self._seen_rule(counts["training repeats"], counts["training targets"])
         settings = protocol.settings(db) | {"seen": seen, "ties": ties}
         left_out = Counter(unread)
-        left_out["later"] += columns.select(pl.len()).collect().item() - before["events"]
+        left_out["later"] += source.select(pl.len()).collect().item() - before["events"]
         left_out["repeats"], left_out["cold"] = dropped, before["events"] - dropped - ends[2]
         fingerprint, digests = fingerprints(events, users, items, settings)
         return fingerprint, {

@@ -8,6 +8,7 @@ import pytest
 
 from pipeline import api
 from pipeline.api.audits import audit
+from pipeline.data import details, event_writer
 from pipeline.errors import SeqbenchError
 from tests.data.reading.samples import events, put
 from tests.datasets.reading import UNFILTERED, split_of
@@ -126,6 +127,26 @@ def test_every_row_is_kept_or_counted(tmp_path, capfd):
 def test_a_value_may_be_written_in_any_unambiguous_way(tmp_path, cell):
     rows = events(tmp_path, f'{HEADER}u,a,1,view,s,"{cell}"\n', columns={"values": ["price"]})
     assert rows[0][-1] == 1250.5
+
+
+def test_blocks_of_users_change_no_events_columns(tmp_path, monkeypatch):
+    rng = random.Random(0)
+    rows = [
+        (f"u{rng.randrange(30)}", "a", n, "view", f"s{n}", n) for n in rng.sample(range(99), 99)
+    ]
+    path = shop(
+        tmp_path, [HEADER + "".join(",".join(map(str, row)) + "\n" for row in rows)], COLUMNS
+    )
+    whole = split_of(path).output
+    monkeypatch.setenv("SEQBENCH_STORE", str(tmp_path / "another store"))
+    monkeypatch.setattr(event_writer, "EVENTS_AT_ONCE", 7)
+    monkeypatch.setattr(details, "ROWS_AT_ONCE", 10)
+    files = split_of(path)
+    assert (files.output.digest, bool(whole.info["left_out"]["cold"])) == (whole.digest, True)
+    for time, session, price in (
+        files.scan().select("time", "session", "value:price").collect().rows()
+    ):
+        assert (session, price) == (f"s{time.timestamp():.0f}", time.timestamp())
 
 
 def test_models_get_each_events_columns(tmp_path):
