@@ -64,6 +64,20 @@ def test_a_doubtful_since_is_refused(tmp_path, cell):
         items(tmp_path, f"item,on\na,\nb,{cell}\n", since="on")
 
 
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"title": "name", "vectors": {"path": "v.csv", "column": "v"}}, "needs path"),
+        ({"path": "i.csv", "text_model": "model"}, "needs the columns to embed"),
+        ({"path": "events.csv", "item": "user"}, "leave out its `item`"),
+    ],
+)
+def test_settings_that_would_do_nothing_are_refused(tmp_path, table, message):
+    put(tmp_path, "events.csv", EVENTS)
+    with pytest.raises(SeqbenchError, match=message):
+        load(tmp_path, "events.csv", items=table)
+
+
 def test_a_row_of_totals_is_no_item(tmp_path):
     with pytest.raises(SeqbenchError, match="line 4, column 'item': 'Total' looks like"):
         items(tmp_path, "item,s\na,1\nb,2\nTotal,3\n", available="s")

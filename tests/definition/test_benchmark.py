@@ -104,7 +104,7 @@ def test_one_fault_gives_one_message(written):
             'items = { path = "a.csv", attributes = "category" }',
             'items: attributes: expected a list, such as ["category"]',
         ),
-        ('items = { title = "name" }', "items: path: Field required"),
+        ('parts = { train = "a" }', "parts: test: Field required"),
     ],
 )
 def test_a_nested_fault_gives_one_line_in_the_terms_of_the_file(written, setting, message):
