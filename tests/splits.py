@@ -43,6 +43,14 @@ def with_columns(log, seed=0):
     )
 
 
+def with_every_column(split):
+    """With those columns and the items' vectors, and a task that names them."""
+    vectors = np.random.default_rng(0).random((split.task.items, 6), np.float32)
+    names = {"kinds": ("a", "b", "c"), "values": ("x", "y")}
+    task = replace(split.task, has_sessions=True, vectors=vectors, **names)
+    return replace(split, task=task, log=with_columns(split.log))
+
+
 def queries_of(lengths, targets):
     counts = np.array([len(some) for some in targets])
     flat = np.concatenate(targets).astype(np.int32)

@@ -125,6 +125,7 @@ class Task:
     values: tuple[str, ...] = ()  # The names of the log's numbers.
     has_sessions: bool = False
     vectors: Array | None = None  # Items x dim. With them, an item may have no training event.
+    new_items: int = 0  # How many of the catalogue's last items are in it only by their vectors.
 
     def readable(self, length: int) -> int:
         """How many of the `length` latest events the protocol lets a model read."""

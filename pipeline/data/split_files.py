@@ -118,6 +118,7 @@ class SplitFiles:
             values=stored.value_names(events),
             has_sessions=log.session_starts is not None,
             vectors=self._vectors(),
+            new_items=catalogue - int(self.items["fitted"].sum()),
         )
         return Split(
             task=task,

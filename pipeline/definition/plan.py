@@ -186,5 +186,6 @@ def _add_model(
     if model.rerank:
         arguments = {"protocol": protocol, "entry": model.rerank}
         answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)
+    prepared = steps.add_dataset(dataset)
     sources = {"split": split, "trained": trained} | answers | tuned
-    steps.add_result(dataset, protocol, model.label, seed, **sources)
+    steps.add_result(dataset, protocol, model.label, seed, prepared=prepared, **sources)

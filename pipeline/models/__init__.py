@@ -4,6 +4,8 @@ from pipeline.config import Config
 from pipeline.data.split import Task
 from pipeline.training.embedding import SequenceModel, WindowModel
 from pipeline.training.events import Events, History, Sequences
+from pipeline.training.inputs import EventInputs, EventSettings
+from pipeline.training.item_vectors import ItemVectors, VectorSettings
 from pipeline.training.layers import Table
 from pipeline.training.model import ListModel, Model, TrainedModel
 from pipeline.training.settings import Between, TrainingSettings
@@ -11,8 +13,11 @@ from pipeline.training.settings import Between, TrainingSettings
 __all__ = [
     "Between",
     "Config",
+    "EventInputs",
+    "EventSettings",
     "Events",
     "History",
+    "ItemVectors",
     "ListModel",
     "Model",
     "SequenceModel",
@@ -21,5 +26,6 @@ __all__ = [
     "Task",
     "TrainedModel",
     "TrainingSettings",
+    "VectorSettings",
     "WindowModel",
 ]

@@ -9,6 +9,7 @@ from torch.nn.functional import gelu, pad
 
 from pipeline.config import Rate
 from pipeline.data.split import Task
+from pipeline.training.inputs import EventSettings
 from pipeline.training.kernels.attention import attention
 from pipeline.training.layers import Dropout
 from pipeline.training.settings import Between, Schedule, SearchSpace, TrainingSettings
@@ -22,7 +23,7 @@ SEARCH_SPACE: SearchSpace = {
 }
 
 
-class TransformerSettings(TrainingSettings):
+class TransformerSettings(EventSettings, TrainingSettings):
     dim: PositiveInt = 64
     layers: PositiveInt = 2
     heads: PositiveInt = 2

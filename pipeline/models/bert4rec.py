@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from pipeline.config import Share
-from pipeline.models import Between, Events, History, Table, Task
+from pipeline.models import Between, EventInputs, Events, History, Sequences, Table, Task
 from pipeline.models._transformer import SEARCH_SPACE, Block, Stack, TransformerSettings
 from pipeline.training.batches import Epoch, pieces
 from pipeline.training.embedding import LongHistoryModel
@@ -36,18 +36,26 @@ class Bert4rec(LongHistoryModel):
         self.positions = Table(self.max_length, settings.dim, 0.02)
         self.stack = Stack(settings, [Block(settings) for _ in range(settings.layers)])
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
+        self.event_inputs = EventInputs(task, settings.dim, settings)
 
-    def _fill_in(self, items: Tensor, lengths: Tensor, places: Tensor) -> Tensor:
-        """The states at `places`, where the items are masked."""
+    def _fill_in(self, batch: Sequences, items: Tensor, lengths: Tensor, places: Tensor) -> Tensor:
+        """The states at `places`. `items` are the batch's, masked there."""
         back = lengths[:, None] - 1 - steps(items.shape[1], items)
         inputs = self.items(items) + self.positions(back.clamp(min=0))
+        # A mask hides its whole event, as nothing is known of the one that a query asks for.
+        inputs = self.event_inputs(inputs, batch).where(items[..., None] < self.task.items, inputs)
         states = self.stack(inputs, (back >= 0)[:, None, None])
         return states.gather(1, places[..., None].expand(-1, -1, states.shape[2]))
 
     def last_state(self, history: History, width: int) -> Tensor:
-        items = nn.functional.pad(history.tail(width)[0], (0, 1), value=self.task.items)
+        batch = history.latest(width)
+        # One more step, for the mask.
+        longer = {name: torch.cat([one, one[:, :1]], 1) for name, one in batch.columns.items()}
+        items = nn.functional.pad(batch.items, (0, 1), value=self.task.items)
         lengths = history.lengths.clamp(max=width)
-        return self._fill_in(items, lengths + 1, lengths[:, None])[:, 0]
+        return self._fill_in(Sequences(batch.users, longer), items, lengths + 1, lengths[:, None])[
+            :, 0
+        ]
 
     def epoch(self, events: Events, batch_size: int) -> Epoch:
         return pieces(events, batch_size, self.max_length + 1, held_back=0)
@@ -60,8 +68,8 @@ class Bert4rec(LongHistoryModel):
         urges = (torch.rand(batch.shape, device=batch.device) * is_target).scatter(1, last, 2.0)
         places = urges.topk(max(1, round(batch.shape[1] * self.settings.masked_share))).indices
         masked = items.scatter(1, places, self.task.items).where(is_target, items)
-        states = self._fill_in(masked, last[:, 0] + 1, places)
         users = events.users[batch[:, 0]]
+        states = self._fill_in(events.sequences(users, batch), masked, last[:, 0] + 1, places)
         return self.loss_of(events, users, states, targets.gather(1, places)[..., None])
 
     def output(self) -> tuple[Tensor, Tensor]:

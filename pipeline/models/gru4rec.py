@@ -8,13 +8,13 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.models import SequenceModel, Sequences, Table, Task
+from pipeline.models import EventInputs, EventSettings, SequenceModel, Sequences, Table, Task
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings
 from pipeline.training.kernels.gru import Gru
 from pipeline.training.layers import Dropout
 
 
-class Gru4recSettings(RecurrentSettings):
+class Gru4recSettings(EventSettings, RecurrentSettings):
     dim: PositiveInt = 100
     max_length: PositiveInt = 32
     learning_rate: PositiveFloat = 1e-2
@@ -32,9 +32,11 @@ class Gru4rec(SequenceModel):
         self.gru = Gru(settings.dim)
         self.dense = nn.Linear(settings.dim, settings.dim)
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
+        self.event_inputs = EventInputs(task, settings.dim, settings)
 
     def states(self, batch: Sequences) -> Tensor:
-        return self.dense(self.dropout(self.gru.states(self.dropout(self.items(batch.items)))))
+        inputs = self.event_inputs(self.items(batch.items), batch)
+        return self.dense(self.dropout(self.gru.states(self.dropout(inputs))))
 
     def output(self) -> tuple[Tensor, Tensor]:
         return self.items.weight, self.bias

@@ -2,18 +2,28 @@
 
 If the test hides seen items, so does the softmax; if it ranks them, one bias learns how likely a
 repeat is. If a query has many targets, each position is trained on as many upcoming events, the
-nearer ones weighing more. Inputs are the item, its attributes and the time since the event before;
-the time of the predicted event is never read.
+nearer ones weighing more. Inputs are the item, its attributes and vector, the event's other columns
+and the time since the event before; nothing of the predicted event is read.
 """
 
 import math
-from typing import Self
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.models import Between, Events, History, SequenceModel, Sequences, Table, Task
+from pipeline.models import (
+    Between,
+    EventInputs,
+    Events,
+    History,
+    ItemVectors,
+    SequenceModel,
+    Sequences,
+    Table,
+    Task,
+    VectorSettings,
+)
 from pipeline.models._transformer import (
     SEARCH_SPACE,
     Block,
@@ -31,7 +41,7 @@ _OUTPUT_DROPOUT_SHARE = 0.6
 _REPEAT_GAIN = 8
 
 
-class HorizonSettings(TransformerSettings):
+class HorizonSettings(VectorSettings, TransformerSettings):
     dim: PositiveInt = 128
     layers: PositiveInt = 3
     heads: PositiveInt = 4
@@ -73,7 +83,6 @@ class Horizon(SequenceModel):
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
         self.gaps = GapTable(settings.dim) if settings.gaps else None
         self.described: nn.Parameter | None = None
-        self._scoring_table: Tensor | None = None
         if settings.attributes and task.attributes is not None:
             self.attributes = nn.Buffer(
                 nn.functional.pad(torch.tensor(task.attributes), (0, 0, 0, 1)), persistent=False
@@ -85,10 +94,16 @@ class Horizon(SequenceModel):
             settings, [HorizonBlock(settings, self.max_length) for _ in range(settings.layers)]
         )
         self.output_dropout = Dropout((settings.dropout or 0) * _OUTPUT_DROPOUT_SHARE)
+        self.event_inputs = EventInputs(task, settings.dim, settings)
+        self.item_vectors = ItemVectors(task, settings.dim, settings)
 
     @classmethod
     def reads_attributes(cls, settings: HorizonSettings) -> bool:
         return settings.attributes
+
+    @classmethod
+    def reads_vectors(cls, settings: HorizonSettings) -> bool:
+        return settings.vectors
 
     @classmethod
     def extra_bytes(cls, settings: HorizonSettings, task: Task) -> int:
@@ -120,23 +135,16 @@ class Horizon(SequenceModel):
         return weights / weights.sum().clamp(min=1e-6)
 
     def states(self, batch: Sequences) -> Tensor:
-        inputs = self.items(batch.items)
+        items = self.item_vectors.inputs(self.items(batch.items), batch.items)
+        inputs = self.event_inputs(items, batch)
         if self.described is not None:
             inputs = inputs + rows(self.attributes, batch.items).float() @ self.described
         return self.output_dropout(
             self.stack(inputs + self.gaps(batch.gaps) if self.gaps else inputs)
         )
 
-    def train(self, mode: bool = True) -> Self:
-        self._scoring_table = None  # Every ranking starts with `eval`, after any change of weights.
-        return super().train(mode)
-
-    def output(self) -> tuple[Tensor, Tensor]:
-        if self.described is None:
-            return self.items.weight, self.bias
-        table = self._scoring_table
-        if table is None:
-            table = self.items.weight + self.attributes.float() @ self.described
-            if not self.training and not torch.is_grad_enabled():
-                self._scoring_table = table
-        return table, self.bias
+    def output(self) -> tuple[Tensor, Tensor | None]:
+        table, bias = self.item_vectors.output(self.items.weight, self.bias)
+        if self.described is not None:
+            table = table + self.attributes.float() @ self.described
+        return table, bias

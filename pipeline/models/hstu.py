@@ -1,6 +1,6 @@
 """Gated pointwise attention with a bias for each distance (Zhai et al., ICML 2024).
 
-It reads order only unless `gaps` is set, and never the time of the event it predicts. Departures:
+It reads no times unless `gaps` is set, and never the time of the event it predicts. Departures:
 gaps enter as input embeddings, not as an attention bias, and items are scored by a plain dot
 product under the shared losses, not by cosine with a temperature.
 """
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, silu
 
-from pipeline.models import SequenceModel, Sequences, Table, Task
+from pipeline.models import EventInputs, SequenceModel, Sequences, Table, Task
 from pipeline.models._transformer import (
     SEARCH_SPACE,
     DistanceBias,
@@ -62,9 +62,11 @@ class Hstu(SequenceModel):
         self.stack = Stack(
             settings, [HstuBlock(settings, self.max_length) for _ in range(settings.layers)]
         )
+        self.event_inputs = EventInputs(task, settings.dim, settings)
 
     def states(self, batch: Sequences) -> Tensor:
         inputs = self.items(batch.items) + self.positions.weight[: batch.items.shape[1]]
+        inputs = self.event_inputs(inputs, batch)
         return self.stack(inputs + self.gaps(batch.gaps) if self.gaps else inputs)
 
     def output(self) -> tuple[Tensor, None]:

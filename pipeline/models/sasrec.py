@@ -6,24 +6,45 @@ dropout on the attention weights; long histories are cut into pieces, so every e
 
 from torch import Tensor
 
-from pipeline.models import SequenceModel, Sequences, Table, Task
+from pipeline.models import (
+    EventInputs,
+    ItemVectors,
+    SequenceModel,
+    Sequences,
+    Table,
+    Task,
+    VectorSettings,
+)
 from pipeline.models._transformer import SEARCH_SPACE, Block, Stack, TransformerSettings
 
 
+class SasrecSettings(VectorSettings, TransformerSettings):
+    pass
+
+
 class Sasrec(SequenceModel):
-    Settings = TransformerSettings
+    Settings = SasrecSettings
     search_space = SEARCH_SPACE
 
-    def __init__(self, settings: TransformerSettings, task: Task) -> None:
+    def __init__(self, settings: SasrecSettings, task: Task) -> None:
         settings = settings.for_task(task)
         super().__init__(settings, task)
         self.max_length = task.readable(settings.max_length)
         self.items = Table(task.items, settings.dim, 0.02)
         self.positions = Table(self.max_length, settings.dim, 0.02)
         self.stack = Stack(settings, [Block(settings) for _ in range(settings.layers)])
+        self.event_inputs = EventInputs(task, settings.dim, settings)
+        self.item_vectors = ItemVectors(task, settings.dim, settings)
+
+    @classmethod
+    def reads_vectors(cls, settings: TransformerSettings) -> bool:
+        # A subclass's settings need not be ours.
+        return isinstance(settings, VectorSettings) and settings.vectors
 
     def states(self, batch: Sequences) -> Tensor:
-        return self.stack(self.items(batch.items) + self.positions.weight[: batch.items.shape[1]])
+        items = self.item_vectors.inputs(self.items(batch.items), batch.items)
+        inputs = items + self.positions.weight[: batch.items.shape[1]]
+        return self.stack(self.event_inputs(inputs, batch))
 
-    def output(self) -> tuple[Tensor, None]:
-        return self.items.weight, None
+    def output(self) -> tuple[Tensor, Tensor | None]:
+        return self.item_vectors.output(self.items.weight)

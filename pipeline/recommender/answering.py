@@ -10,14 +10,16 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from pipeline.data.ranking import NO_ITEM, Ranking
-from pipeline.data.split import NO_GAP, Array, Log, Queries, Task
+from pipeline.data.split import Array, Log, Queries, Task
 from pipeline.errors import SeqbenchError
 from pipeline.recommender.contents import Contents
+from pipeline.recommender.stock import Stock, grown
 from pipeline.rerankers import Reranker
 from pipeline.training import loop, ranker
 from pipeline.training.device import choose_device
 from pipeline.training.events import Events, History
 from pipeline.training.model import Model
+from pipeline.training.unknown_items import only_events
 
 Ids = Sequence[str | None]
 _RERANKED_AT_ONCE = 2**15
@@ -48,12 +50,17 @@ class Recommender:
     def __init__(
         self, contents: Contents, kind: type[Model], reranker: type[Reranker] | None, device: str
     ) -> None:
-        self.length, self.items = contents.length, pd.Index(contents.items, dtype=object)
-        self._users, self._task = pd.Index(contents.users, dtype=object), contents.task
+        stock = contents.stock or Stock(np.zeros(0, np.int64), [])
+        self.length, self.task = contents.length, stock.added_to(contents.task)
+        self.items = pd.Index(contents.items + stock.later_items, dtype=object)
+        self._users, self._sold_out = pd.Index(contents.users, dtype=object), stock.sold_out
         self._device = choose_device(device)
-        self._fallback = _ByPopularity(self._task, contents.item_counts).to(self._device)
+        self._counts = np.pad(contents.item_counts, (0, len(stock.later_items)))
+        self._fallback = _ByPopularity(self.task, self._counts).to(self._device)
         settings, weights = kind.Settings(**contents.settings), load_file(contents.weights)
-        self._model = loop.build(kind, settings, self._task, weights, self._device)
+        if stock.later_items:
+            weights = grown(weights, kind, settings, self.task, contents.task.items)
+        self._model = loop.build(kind, settings, self.task, weights, self._device)
         rerank = contents.rerank or {}
         self._reranker = reranker(**rerank["settings"]) if reranker else None
         self._calibration = rerank.get("calibration", [])
@@ -64,23 +71,22 @@ class Recommender:
         Unknown items leave a history, and one with none left gets the popular items.
         """
         owners, numbers = _places(self._users, users), _places(self.items, items)
-        owners[owners < 0] = self._task.users
+        owners[owners < 0] = self.task.users
         strange = np.flatnonzero(numbers < 0)
         numbers[strange] = len(self.items) + np.arange(len(strange))
         kept = np.flatnonzero((numbers < len(self.items))[log.items])
-        offsets = np.searchsorted(kept, log.offsets)
-        known = Log(numbers[log.items[kept]].astype(np.int32), _gaps(log.gaps, kept), offsets)
+        known = only_events(replace(log, items=numbers.astype(np.int32)[log.items]), kept)
         ends = np.searchsorted(kept, log.offsets[queries.users] + queries.lengths)
         queries = replace(
-            queries, lengths=ends - offsets[queries.users], targets=numbers[queries.targets]
+            queries, lengths=ends - known.offsets[queries.users], targets=numbers[queries.targets]
         )
         if own := queries.candidates:
             queries = replace(queries, candidates=replace(own, items=numbers[own.items]))
-        events, asked = _Requests(known, self._task, self._device, owners), queries.lengths > 0
+        events, asked = _Requests(known, self.task, self._device, owners), queries.lengths > 0
         found = self._rank(events, queries.take(np.flatnonzero(asked)), length)
         if asked.all():
             return found
-        popular = ranker.rank(self._fallback, events, queries.take(np.flatnonzero(~asked)), length)
+        popular = self._by(self._fallback, events, queries.take(np.flatnonzero(~asked)), length)
         return _merged(found, popular, queries, asked)
 
     def renumbered(self, lists: Array, items: Ids) -> Array:
@@ -88,21 +94,28 @@ class Recommender:
         places = np.append(_places(pd.Index(items, dtype=object), self.items), NO_ITEM)
         return places.astype(np.int32)[lists]
 
+    def _by(
+        self, model: Model, events: Events, queries: Queries, length: int, by_score: bool = False
+    ) -> Ranking:
+        return ranker.rank(
+            model, events, queries, length, None, by_score, self._counts, self._sold_out
+        )
+
     def _rank(self, events: Events, queries: Queries, length: int) -> Ranking:
         if not (reranker := self._reranker):
-            return ranker.rank(self._model, events, queries, length)
+            return self._by(self._model, events, queries, length)
         if length > reranker.candidates:
             raise SeqbenchError(f"k is {length}, but {reranker.candidates} items are re-ranked")
-        assert self._task.attributes is not None
+        assert self.task.attributes is not None
         relevance = reranker.relevance(self._calibration)
         lists = np.empty((len(queries), length), np.int32)
         for first in range(0, len(queries), _RERANKED_AT_ONCE):
             rows = np.arange(first, min(first + _RERANKED_AT_ONCE, len(queries)))
-            candidates = ranker.rank(
+            candidates = self._by(
                 self._model, events, queries.take(rows), reranker.candidates, by_score=True
             )
             lists[rows] = reranker.rerank(
-                candidates, relevance, self._task.attributes, reranker.relevance_weight, length
+                candidates, relevance, self.task.attributes, reranker.relevance_weight, length
             )
         return Ranking.of_lists(lists, queries)
 
@@ -125,12 +138,3 @@ def _merged(found: Ranking, popular: Ranking, queries: Queries, asked: Array) ->
 def _places(known: pd.Index, ids: Ids) -> Array:
     """-1 for an unknown id."""
     return known.get_indexer(pd.Index(ids, dtype=object))
-
-
-def _gaps(gaps: Array, kept: Array) -> Array:
-    """Each kept event's gap takes in those of the events that were left out before it."""
-    if not len(kept):
-        return gaps[:0]
-    spans = np.where(gaps == NO_GAP, np.nan, gaps)[: kept[-1] + 1]
-    sums = np.add.reduceat(spans, np.append(0, kept[:-1] + 1), dtype=np.float64)
-    return np.nan_to_num(sums, nan=NO_GAP).astype(np.float32)

@@ -10,8 +10,10 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from pipeline.data.split import Array, Task
+from pipeline.recommender.stock import Stock
 
 _CARD, _CATALOGUE, _WEIGHTS = "recommender.json", "catalogue.safetensors", "weights.safetensors"
+_STOCK = "stock.safetensors"
 _ON_THE_CARD = ("model", "settings", "rerank", "length", "users", "items")
 
 
@@ -26,20 +28,35 @@ class Contents:
     task: Task
     item_counts: Array
     weights: Path
+    stock: Stock | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "Contents":
         card = json.loads((folder / _CARD).read_bytes())
         arrays: dict[str, Any] = load_file(folder / _CATALOGUE)
         counts = arrays.pop("item_counts")
-        task = Task(**card.pop("task"), **arrays)
+        task = Task(**_as_tuples(card.pop("task")), **arrays)
+        if "stock" in card:
+            card["stock"] = Stock(**card["stock"] | load_file(folder / _STOCK))
         return cls(**card, task=task, item_counts=counts, weights=folder / _WEIGHTS)
 
     def write(self, folder: Path) -> None:
-        task = vars(self.task)
-        arrays = {name: value for name, value in task.items() if isinstance(value, np.ndarray)}
         card = {name: getattr(self, name) for name in _ON_THE_CARD}
-        card["task"] = {name: value for name, value in task.items() if name not in arrays}
-        (folder / _CARD).write_text(json.dumps(card), encoding="utf-8")
+        card["task"], arrays = _plain_and_arrays(self.task)
         save_file(arrays | {"item_counts": self.item_counts}, folder / _CATALOGUE)
+        if self.stock:
+            card["stock"], arrays = _plain_and_arrays(self.stock)
+            save_file(arrays, folder / _STOCK)
+        (folder / _CARD).write_text(json.dumps(card), encoding="utf-8")
         shutil.copyfile(self.weights, folder / _WEIGHTS)
+
+
+def _plain_and_arrays(record: Task | Stock) -> tuple[dict[str, Any], dict[str, Array]]:
+    fields = vars(record)
+    arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    plain = {name: value for name, value in fields.items() if name not in arrays}
+    return plain, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+
+
+def _as_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()}

@@ -4,12 +4,14 @@ Other versions of seqbench call `answer` and catch `SeqbenchError`, so both must
 """
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pipeline.data.split import Candidates, Log, Queries
 from pipeline.errors import SeqbenchError
 from pipeline.recommender.answering import Recommender
+from pipeline.recommender.columns import matched
 from pipeline.recommender.contents import Contents
 from pipeline.recommender.serving import Endpoint, wanted_device
 
@@ -17,7 +19,7 @@ __all__ = ["SeqbenchError", "answer"]
 
 
 def _load_pyfunc(path: str) -> Endpoint:
-    return Endpoint(_recommender(Path(path), wanted_device()))
+    return Endpoint(_recommender(Contents.read(Path(path)), wanted_device()))
 
 
 def answer(folder: str, device: str, asked: dict[str, Any], length: int) -> dict[str, Any]:
@@ -25,8 +27,11 @@ def answer(folder: str, device: str, asked: dict[str, Any], length: int) -> dict
 
     The answer is in those numbers too. A later seqbench may add keys, which are ignored here.
     """
-    recommender = _recommender(Path(folder), device)
-    log = Log(asked["items"], asked["gaps"], asked["offsets"])
+    # The answers become figures, which the stock of the day of packing must not reach.
+    recommender = _recommender(replace(Contents.read(Path(folder)), stock=None), device)
+    columns = {name: asked.get(name) for name in ("times", "kinds", "session_starts", "is_target")}
+    log = Log(asked["items"], asked["gaps"], asked["offsets"], **columns)
+    log = matched(log, asked.get("kind_names", ()), asked.get("values", {}), recommender.task)
     targets = asked["target_offsets"], asked["targets"]
     candidates = Candidates(*asked["candidates"]) if asked.get("candidates") else None
     queries = Queries(asked["users"], asked["lengths"], *targets, candidates)
@@ -35,8 +40,7 @@ def answer(folder: str, device: str, asked: dict[str, Any], length: int) -> dict
     return {"lists": lists, "ranks": ranking.ranks, "scores": ranking.scores}
 
 
-def _recommender(folder: Path, device: str) -> Recommender:
-    contents = Contents.read(folder)
+def _recommender(contents: Contents, device: str) -> Recommender:
     reranker = _find(contents.rerank["name"]) if contents.rerank else None
     return Recommender(contents, _find(contents.model), reranker, device)
 

@@ -105,7 +105,8 @@ def _pop(job: Job, files: SplitFiles, length: int) -> Ranking:
     from pipeline.training.events import Events
 
     split = files.split
-    counts = {"counts": torch.tensor(split.item_counts("test"))}
+    items = split.task.items - split.task.new_items
+    counts = {"counts": torch.tensor(split.item_counts("test")[:items])}
     with measured_device(job.settings, {}) as device:
         model = loop.build(Pop, Pop.Settings(), split.task, counts, device)
         events = Events(split.log, split.task, device)

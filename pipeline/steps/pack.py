@@ -2,6 +2,7 @@
 
 import importlib
 import shutil
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pipeline.data.ranking import NO_ITEM, Ranking
@@ -21,11 +22,17 @@ if TYPE_CHECKING:
 _CODE = "code.zip"
 
 
-def pack(job: Job, name: str, length: int, sources: dict[str, Output]) -> Output:
-    """The model that answered the test part. `sources` holds split, trained and maybe reranked."""
+def pack(
+    job: Job, name: str, length: int, sources: dict[str, Output], prepared: Output | None = None
+) -> Output:
+    """The model that answered the test part. `sources` holds split, trained and maybe reranked.
+
+    `prepared` tells what is on sale today.
+    """
     from pipeline.data.split_files import SplitFiles
     from pipeline.recommender import entry
     from pipeline.recommender.contents import Contents
+    from pipeline.recommender.stocktaking import Stocktaking
 
     split, trained, folder = sources["split"], sources["trained"], job.benchmark.folder
     if "model" not in trained.info:  # Of format 1, whose digest of code no code has today.
@@ -34,10 +41,13 @@ def pack(job: Job, name: str, length: int, sources: dict[str, Output]) -> Output
         kind, config = load_trained(name, trained, folder)
     rerank = _reranker(sources["reranked"]) if "reranked" in sources else None
     classes = [kind, plugins.load("reranker", rerank["name"])] if rerank else [kind]
+    files, today = SplitFiles(split), None
+    if prepared and "items.parquet" in prepared.files:
+        today = Stocktaking(files, prepared.path("items.parquet"), kind.reads_vectors(config))
+    stock = today.facts() if today else []
 
     def build(draft: Draft) -> None:
-        files, bundle = SplitFiles(split), Bundle([entry.answer, *classes])
-        data = files.split
+        data, bundle = files.split, Bundle([entry.answer, *classes])
         Contents(
             model=bundle.name_of(kind),
             settings=config.model_dump(mode="json"),
@@ -45,9 +55,10 @@ def pack(job: Job, name: str, length: int, sources: dict[str, Output]) -> Output
             length=length,
             users=files.users["id"].head(data.task.users).to_list(),
             items=files.items["id"].head(data.task.items).to_list(),
-            task=data.task,
+            task=data.task if kind.reads_vectors(config) else replace(data.task, vectors=None),
             item_counts=data.item_counts("test"),
             weights=trained.path(f"{'test' if data.refit else 'validation'}.safetensors"),
+            stock=today.stock() if today and stock else None,
         ).write(draft.folder)
         bundle.write(draft.folder / _CODE)
         # Not seqbench itself: a tool that installs these would look it up in a public index.
@@ -65,6 +76,9 @@ def pack(job: Job, name: str, length: int, sources: dict[str, Output]) -> Output
         "reranker": rerank,
         "length": length,
     }
+    if stock:
+        # Not the prepared output's digest, which every later event changes.
+        recipe["stock"] = keys.digest(stock)
     return job.cached("pack", recipe, build, classes)
 
 
@@ -86,13 +100,19 @@ def answers(
     """
     from pipeline.steps.fitting.costs import measured_device
 
-    log, loader = files.split.log, package.info["loader"]
+    log, task, loader = files.split.log, files.split.task, package.info["loader"]
     asked = {
         "user_ids": files.users["id"].to_list(),
         "item_ids": files.items["id"].to_list(),
         "items": log.items,
         "gaps": log.gaps,
         "offsets": log.offsets,
+        "times": log.times,
+        "kinds": log.kinds,
+        "kind_names": task.kinds,
+        "session_starts": log.session_starts,
+        "values": {} if log.values is None else dict(zip(task.values, log.values.T, strict=True)),
+        "is_target": log.is_target,
         "users": queries.users,
         "lengths": queries.lengths,
         "target_offsets": queries.target_offsets,
@@ -115,5 +135,5 @@ def answers(
                     f"a packed model lacks a file; name it in the class's data_files: {cause}"
                 ) from None
     lists = found["lists"]
-    lists[lists >= files.split.task.items] = NO_ITEM  # Metrics know nothing of those.
+    lists[lists >= task.items] = NO_ITEM  # Metrics know nothing of those.
     return Ranking(lists, found["ranks"], found["scores"])

@@ -10,7 +10,7 @@ from pipeline.definition.components import list_length, load_trained
 from pipeline.definition.entries import ProtocolEntry
 from pipeline.evaluation.ranking_files import write_ranking
 from pipeline.steps.fitting.costs import measured_device
-from pipeline.steps.fitting.recipes import split_digest
+from pipeline.steps.fitting.recipes import features_read, split_digest
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop, ranker
@@ -34,15 +34,16 @@ def rank(
                 file = f"{part if data.refit else 'validation'}.safetensors"
                 weights = load_file(trained.path(file))
                 model = loop.build(kind, config, data.task, weights, device)
+                counts = data.item_counts(part) if data.task.new_items else None
                 started = time.perf_counter()
                 ranking = ranker.rank(
-                    model, events, data.queries[part], length, by_score=bool(depth)
+                    model, events, data.queries[part], length, by_score=bool(depth), counts=counts
                 )
                 draft.info["seconds"][part] = time.perf_counter() - started
                 write_ranking(draft.folder, part, ranking)
 
     recipe = {
-        "split": split_digest(split, kind.reads_attributes(config)),
+        "split": split_digest(split, features_read(kind, [config])),
         "trained": [trained.key, trained.digest],
         "length": length,
         "candidates": bool(depth),

@@ -15,6 +15,7 @@ def score(
     protocol: ProtocolEntry,
     label: str,
     seed: int,
+    prepared: Output | None = None,
     **sources: Output,
 ) -> Output:
     """`sources` holds split and ranked, and those of trained, tuned and reranked that exist."""
@@ -39,7 +40,7 @@ def score(
     cell = job.cell(dataset.label, protocol.label, label, seed)
     if "trained" in sources:
         name = next(m.name for m in job.benchmark.models_for(dataset, protocol) if m.label == label)
-        sources["packed"] = pack(job, name, length, sources)
+        sources["packed"] = pack(job, name, length, sources, prepared)
     refs = {role: output.ref for role, output in (sources | {"scored": scored}).items()}
     return job.store.make(
         "result", {"cell": cell.model_dump(), "refs": refs}, lambda _: None, job.force

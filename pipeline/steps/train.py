@@ -48,7 +48,7 @@ def train(
         draft.info["model"] = name
 
     recipe = {"settings": config.model_dump(mode="json"), "seed": seed}
-    return fitting.cached("train", recipe, build, kind.reads_attributes(config))
+    return fitting.cached("train", recipe, build, [config])
 
 
 def _best_trial(name: str, tuned: Output) -> dict[str, Any]:

@@ -81,10 +81,8 @@ def tune(
         "trial": trial,
         "earlier": [one.model_dump(exclude={"seconds"}) for one in earlier],
     }
-    reads_attributes = any(
-        kind.reads_attributes(defaults.model_copy(update=corner)) for corner in corners(space)
-    )
-    return fitting.cached("tune", recipe, build, reads_attributes, ["optuna"])
+    configs = (defaults.model_copy(update=corner) for corner in corners(space))
+    return fitting.cached("tune", recipe, build, configs, ["optuna"])
 
 
 def _record(trial: Trial, so_far: loop.Progress) -> None:

@@ -4,6 +4,7 @@ import inspect
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -19,6 +20,8 @@ _POSITIONS_AT_ONCE = {"cpu": 2**13, "cuda": 2**18}
 
 
 class EmbeddingModel(TrainedModel):
+    _scoring_output: tuple[Tensor, Tensor | None] | None = None
+
     @abstractmethod
     def encode(self, history: History) -> Tensor:
         """Rows x dim."""
@@ -27,8 +30,17 @@ class EmbeddingModel(TrainedModel):
     def output(self) -> tuple[Tensor, Tensor | None]:
         """The item table and its bias, if any. Both include the padding row."""
 
+    def train(self, mode: bool = True) -> Self:
+        self._scoring_output = (
+            None  # Every ranking starts with `eval`, after any change of weights.
+        )
+        return super().train(mode)
+
     def score(self, history: History) -> Tensor:
-        catalogue = (part[: self.task.items] for part in self.output() if part is not None)
+        output = self._scoring_output or self.output()
+        if not self.training and not torch.is_grad_enabled():
+            self._scoring_output = output  # A table may be costly to put together.
+        catalogue = (part[: self.task.items] for part in output if part is not None)
         return scoring_product(self.encode(history), *catalogue)
 
     def target_weights(self, targets: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from pipeline.data.split import Part, Queries, Split, Task
 from pipeline.training.device import require_memory
 from pipeline.training.events import Events
 from pipeline.training.fit import Fit
-from pipeline.training.model import Model, TrainedModel, create
+from pipeline.training.model import Model, TrainedModel, create, fit_without_gradients
 from pipeline.training.ranker import rank
 from pipeline.training.tensors import Tensors, prefixed, snapshot, under
 from pipeline.training.trainer import Trainer
@@ -114,8 +114,7 @@ class Fitter:
             torch.manual_seed(self.seed)
             model = create(self.kind, self.settings, fit.task).to(self.device)
             events = Events(fit.events(), model.task, self.device)
-            with torch.no_grad():
-                model.fit(events)
+            fit_without_gradients(model, events)
             if isinstance(model, TrainedModel):
                 trainer = Trainer(model, events, self.seed, fit.start)
                 weights = self._train(trainer, fit, progress, saved or {}, started)
@@ -133,9 +132,14 @@ class Fitter:
                 np.sort(np.random.default_rng(0).permutation(len(queries))[:most])
             )
         events, selection = Events(fit.histories(queries), fit.task, self.device), self.selection
-        return lambda model: selection.measure(
-            rank(model, events, queries, selection.depth, by_score=model.scores_catalogue), queries
-        )
+        counts = fit.events().item_counts(fit.task.items) if fit.task.new_items else None
+
+        def figure(model: Model) -> float:
+            depth, by_score = selection.depth, model.scores_catalogue
+            ranking = rank(model, events, queries, depth, by_score=by_score, counts=counts)
+            return selection.measure(ranking, queries)
+
+        return figure
 
     def _train(
         self, trainer: Trainer, fit: Fit, progress: Progress, saved: Tensors, started: float

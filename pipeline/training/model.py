@@ -38,6 +38,11 @@ class Model(nn.Module, ABC):
         return cls.needs_attributes
 
     @classmethod
+    def reads_vectors(cls, settings: Any) -> bool:
+        """If not, `task.vectors` is None, and the items that only they add are ranked last."""
+        return False
+
+    @classmethod
     def extra_bytes(cls, settings: Any, task: Task) -> int:
         """Working memory beyond the weights and the batch, for the check before training."""
         return 0
@@ -52,6 +57,13 @@ class Model(nn.Module, ABC):
     @property
     def scores_catalogue(self) -> bool:
         return True
+
+
+class FittedLayer(nn.Module, ABC):
+    """A part of a model that takes something from the training events, before the model's `fit`."""
+
+    @abstractmethod
+    def fit(self, events: Events) -> None: ...
 
 
 class TrainedModel(Model):
@@ -84,9 +96,23 @@ class ListModel(Model):
 def create(kind: type[Model], settings: Any, task: Task) -> Model:
     """A fresh model. It is told only what the key of its training covers."""
     told = task if kind.reads_attributes(settings) else replace(task, attributes=None)
-    model = kind(settings, told)
+    model = kind(settings, told if kind.reads_vectors(settings) else _without_vectors(told))
     lay_out_weights(model)
     return model
+
+
+def _without_vectors(task: Task) -> Task:
+    items = task.items - task.new_items
+    attributes = None if task.attributes is None else task.attributes[:items]
+    return replace(task, items=items, new_items=0, attributes=attributes, vectors=None)
+
+
+def fit_without_gradients(model: Model, events: Events) -> None:
+    with torch.no_grad():
+        for layer in model.modules():
+            if isinstance(layer, FittedLayer):
+                layer.fit(events)
+        model.fit(events)
 
 
 def lay_out_weights(model: Model) -> None:

@@ -1,8 +1,11 @@
 """Exact ranks over the catalogue or a query's candidates, by one rule for every model."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pipeline.data.ranking import NO_ITEM, Ranking
 from pipeline.data.split import Array, Candidates, Queries
@@ -11,6 +14,7 @@ from pipeline.training.events import Events, History
 from pipeline.training.kernels.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
 from pipeline.training.model import DivergedError, ListModel, Model
 from pipeline.training.order import Hidden, Order
+from pipeline.training.unknown_items import KnownEvents
 
 # Scores a batch. On a CPU the passes over them should stay in cache.
 _SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**26}
@@ -26,8 +30,14 @@ def rank(
     depth: int,
     batch_size: int | None = None,
     by_score: bool = False,
+    counts: Array | None = None,
+    barred: Array | None = None,
 ) -> Ranking:
-    """Each query's top `depth` and its targets' ranks. `by_score` skips a list model's decoder."""
+    """Each query's top `depth` and its targets' ranks. `by_score` skips a list model's decoder.
+
+    Items that the model does not know rank last and leave its histories. Where that empties one,
+    the scores are the items' `counts`, if those are given. No list has a `barred` item.
+    """
     model.eval()
     reuse_freed_memory()
     items = events.task.items
@@ -37,6 +47,7 @@ def rank(
     lists = np.full((len(queries), depth), NO_ITEM, np.int32)
     scores = np.full((len(queries), depth), -np.inf, np.float32)
     ranks = np.empty(len(queries.targets))
+    known = KnownEvents(events, model.task) if model.task.items < items else None
 
     def on_device(numbers: Array) -> Tensor:
         return torch.tensor(numbers, device=events.device).long()
@@ -50,13 +61,19 @@ def rank(
         targets = slice(offsets[0], offsets[-1])
         try:
             history = events.history(users, ends)
+            if known:
+                history = replace(known.history(users, ends), users=history.users)
             hidden: Hidden = events.seen(users, ends) if events.task.hide_seen else None
             if queries.candidates:
                 hidden = _outside(queries.candidates, slice(first, last), hidden, events)
+            if barred is not None and len(barred):
+                hidden = _mask(hidden, history, items).index_fill_(1, on_device(barred), True)
             if decodes:
-                lists[first:last, :width] = _decode(model, history, hidden, width)
+                lists[first:last, :width] = _decode(model, history, hidden, width, items)
             else:
                 values = _checked_scores(model, history)
+                if known:
+                    values = _widened(values, history, items, counts)
                 order = Order(values, hidden)
                 top = order.top(width)
                 lists[first:last, :width] = top.cpu()
@@ -91,17 +108,29 @@ def _outside(candidates: Candidates, batch: slice, seen: Hidden, events: Events)
     return hidden
 
 
-def _decode(model: Model, history: History, hidden: Hidden, length: int) -> Tensor:
-    assert isinstance(model, ListModel)
-    allowed = history.users.new_ones((len(history), model.task.items), dtype=torch.bool)
+def _mask(hidden: Hidden, history: History, items: int) -> Tensor:
+    mask = history.users.new_zeros((len(history), items), dtype=torch.bool)
     if hidden is not None:
-        allowed[hidden] = False
+        mask[hidden] = True
+    return mask
+
+
+def _widened(scores: Tensor, history: History, items: int, counts: Array | None) -> Tensor:
+    if counts is not None:
+        popular = scores.new_tensor(counts[: scores.shape[1]])
+        scores = scores.where(history.lengths[:, None] > 0, popular)
+    return pad(scores, (0, items - scores.shape[1]), value=-torch.inf)
+
+
+def _decode(model: Model, history: History, hidden: Hidden, length: int, items: int) -> Tensor:
+    assert isinstance(model, ListModel)
+    allowed = ~_mask(hidden, history, items)[:, : model.task.items]
     # A copy, as a decoder may strike out what it lists.
-    lists = model.recommend(history, allowed.clone(), length)
+    lists = model.recommend(history, allowed.clone(), min(length, model.task.items))
     places = lists.long().clamp(0, model.task.items - 1)
     if not ((lists == NO_ITEM) | ((lists == places) & allowed.gather(1, places))).all():
         raise SeqbenchError(f"{type(model).__name__}.recommend listed an item that is not allowed")
-    return lists.cpu()
+    return pad(lists, (0, length - lists.shape[1]), value=NO_ITEM).cpu()
 
 
 def _checked_scores(model: Model, history: History) -> Tensor:

@@ -8,6 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
+from pipeline.data.split import Log
 from pipeline.definition import plugins
 from pipeline.training.events import Events
 from pipeline.training.loop import build
@@ -21,6 +22,7 @@ from tests.splits import (
     planted,
     with_candidates,
     with_columns,
+    with_every_column,
 )
 
 pytestmark = pytest.mark.parametrize("name", plugins.files("model"))
@@ -129,7 +131,7 @@ def test_it_reads_no_column_from_its_targets_on_nor_further_back_than_allowed(na
     split = leave_one_out(planted(users=40), ITEMS, **task)
     # Asked one event earlier, so that there is an event after the target too.
     queries = split.queries | {"test": split.queries["validation"]}
-    split = replace(split, log=with_columns(split.log), queries=queries)
+    split = with_every_column(replace(split, queries=queries))
     model, back = trained(name, split, epochs=1), places_from_the_end(split.log)
     log = scrambled(split.log, (back < 2) | (back >= 2 + (max_history or 99)))
     log.gaps[back == 1 + (max_history or 99)] = 12345  # It tells of the event before.
@@ -140,7 +142,7 @@ def test_it_reads_no_column_from_its_targets_on_nor_further_back_than_allowed(na
 
 def test_the_test_events_change_no_weight(name):
     split = leave_one_out(planted(users=40), ITEMS, refit=True)
-    split = replace(split, log=with_columns(split.log))
+    split = with_every_column(split)
     test = replace(split.queries["test"], targets=np.zeros(40, np.int32))
     log = scrambled(split.log, places_from_the_end(split.log) == 0)
     other = replace(split, log=log, queries=split.queries | {"test": test})
@@ -148,6 +150,33 @@ def test_the_test_events_change_no_weight(name):
     torch.testing.assert_close(
         *(fit(kind, one, **settings).weights for one in (split, other)), rtol=0, atol=0
     )
+
+
+def test_items_that_only_vectors_add_change_nothing_unless_it_reads_those(name):
+    split, kind = leave_one_out(planted(users=40), ITEMS), plugins.load("model", name)
+    vectors = np.random.default_rng(0).random((ITEMS + 5, 6), np.float32)
+    attributes = np.pad(split.task.attributes, ((0, 5), (0, 0)))
+    task = replace(split.task, items=ITEMS + 5, new_items=5, vectors=vectors, attributes=attributes)
+    wider, queries = replace(split, task=task), split.queries["test"]
+    model = trained(name, wider, epochs=1, device=CPU)
+    assert (model.task.vectors is not None) == kind.reads_vectors(model.settings)
+    if kind.reads_vectors(model.settings):
+        return
+    expected = rank(
+        trained(name, split, 1, 0, CPU), Events(split.log, split.task, CPU), queries, 40
+    )
+    # Each history ends with a new item, and the first has no other.
+    log = split.log
+    ends = log.offsets[1:] - 1
+    items, gaps = np.insert(log.items, ends, ITEMS + 1), np.insert(log.gaps, ends, 7)
+    items[: ends[0]] = ITEMS + 2
+    events = Events(Log(items, gaps, log.offsets + np.arange(41)), task, CPU)
+    asked = replace(queries, lengths=queries.lengths + 1)
+    found = rank(model, events, asked, ITEMS + 5, counts=np.arange(ITEMS + 5))
+    np.testing.assert_array_equal(found.lists[1:, :40], expected.lists[1:])
+    if found.complete:
+        assert found.lists[0, :3].tolist() == [59, 58, 57]
+        assert {tuple(row[row >= 0][-4:]) for row in found.lists[1:]} == {(60, 62, 63, 64)}
 
 
 def test_it_learns_to_predict_targets_and_not_the_other_events(name):

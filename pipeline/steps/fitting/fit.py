@@ -11,7 +11,7 @@ from pipeline.definition.metric_loading import load_metric
 from pipeline.evaluation.selection import selection
 from pipeline.steps.fitting.checkpoints import Checkpoints, OnEpoch
 from pipeline.steps.fitting.costs import measured_device
-from pipeline.steps.fitting.recipes import split_digest
+from pipeline.steps.fitting.recipes import features_read, split_digest
 from pipeline.steps.job import Job
 from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output
@@ -45,13 +45,18 @@ class Fitting:
         action: str,
         recipe: dict[str, Any],
         build: Callable[[Draft], None],
-        reads_attributes: bool,
+        configs: Iterable[Config],
         libraries: Iterable[str] = (),
     ) -> Output:
-        """The model counts by its code and not by its name, which may be a file's path."""
-        kind = self._kind
+        """The model counts by its code and not by its name, which may be a file's path.
+
+        `configs` are the settings that it may run with.
+        """
+        kind, features = self._kind, features_read(self._kind, configs)
+        if self._judges_by_attributes:
+            features.add("attributes")
         recipe = recipe | {
-            "split": split_digest(self._split, reads_attributes or self._judges_by_attributes),
+            "split": split_digest(self._split, features),
             "class": kind.__name__,
             "code": keys.source_digest([kind]),
         }

@@ -1,0 +1,49 @@
+"""Reads the ids, times and numbers of a request, however they were sent."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like, is_numeric_dtype
+
+from pipeline.data.split import Array
+from pipeline.errors import SeqbenchError
+
+_EXACT_FLOATS = 2**53
+
+
+def plain(value: Any) -> Any:
+    """MLflow's server wraps each value in an array."""
+    wrapped = isinstance(value, np.ndarray | np.generic) and value.dtype.kind != "M"
+    return value.tolist() if wrapped else value
+
+
+def as_sent(id_: Any) -> Any:
+    """Beside a missing value, pandas has turned 7 into 7.0 and null into NaN."""
+    id_ = plain(id_)
+    if is_list_like(id_):
+        raise SeqbenchError(f"an id must be text or a number, not {id_!r}")
+    if isinstance(id_, float) and id_.is_integer():
+        if abs(id_) >= _EXACT_FLOATS:
+            raise SeqbenchError(f"the id {id_:.0f} has lost digits as a float; send ids as text")
+        return int(id_)
+    return None if pd.isna(id_) else id_
+
+
+def text(id_: Any) -> str | None:
+    return None if id_ is None else str(id_)
+
+
+def instants(times: Any) -> Array:
+    """From Unix seconds, ISO text or datetimes."""
+    values = pd.Index([np.nan if time is None else plain(time) for time in times])
+    how = {"unit": "s"} if is_numeric_dtype(values) else {"format": "ISO8601"}
+    return pd.to_datetime(values, utc=True, **how).tz_localize(None).as_unit("ns").to_numpy()
+
+
+def numbers(cells: Any, column: str) -> Array:
+    """NaN for a null."""
+    try:
+        return np.array([np.nan if pd.isna(one) else float(one) for one in map(plain, cells)])
+    except (TypeError, ValueError) as error:
+        raise SeqbenchError(f"a row's `{column}` must be numbers: {error}") from None

@@ -1,0 +1,46 @@
+"""What is on sale today. It shapes a served model's lists, and never a figure."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from pipeline.config import Config
+from pipeline.data.split import Array, Task
+from pipeline.training.model import Model, create
+from pipeline.training.tensors import Tensors
+
+
+@dataclass(frozen=True)
+class Stock:
+    sold_out: Array  # Places in the catalogue.
+    later_items: list[str]  # On sale, and beyond the catalogue. Only if the model reads vectors.
+    later_vectors: Array | None = None
+    later_attributes: Array | None = None
+
+    def added_to(self, task: Task) -> Task:
+        def joined(rows: Array | None, later: Array | None) -> Array | None:
+            return rows if rows is None or later is None else np.concatenate([rows, later])
+
+        return replace(
+            task,
+            items=task.items + len(self.later_items),
+            new_items=task.new_items + len(self.later_items),
+            vectors=joined(task.vectors, self.later_vectors),
+            attributes=joined(task.attributes, self.later_attributes),
+        )
+
+
+def grown(weights: Tensors, kind: type[Model], settings: Config, task: Task, had: int) -> Tensors:
+    """Weights for `had` items, with the task's further ones as a fresh model has them."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        fresh = create(kind, settings, task).state_dict()
+    for name, whole in fresh.items():
+        places = []
+        for size, saved in zip(whole.shape, weights[name].shape, strict=True):
+            old = torch.arange(saved)
+            places.append(old.where(old < had, old + size - saved))  # Padding stays last.
+        fresh[name] = whole.clone()
+        fresh[name][torch.meshgrid(*places, indexing="ij") if places else ()] = weights[name]
+    return fresh
