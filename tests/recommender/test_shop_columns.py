@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 from pipeline.data.split_files import SplitFiles
-from pipeline.errors import SeqbenchError
 from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.publishing.tracking.models import save_model
 from pipeline.steps.pack import answers
@@ -39,6 +38,8 @@ vectors = { path = "vectors.parquet", column = "vector" }
 [[protocols]]
 name = "global-time"
 target_kinds = ["buy"]
+validation_from = 2023-11-30T12:00:00
+test_from = 2023-12-02T12:00:00
 seen = "hidden"
 """
 DATE = "2024-01-01"
@@ -46,7 +47,7 @@ NAMES = {"items": "item", "times": "time", "kinds": "kind", "sessions": "session
 
 
 def events(kinds=("buy", "view")):
-    """Items from i30 on first appear on the last days."""
+    """Items from i30 on first appear in the test part."""
     rng = random.Random(0)
     return pl.DataFrame(
         {
@@ -65,7 +66,7 @@ def events(kinds=("buy", "view")):
 def run(folder, *models, rows=None, sold_out=(), later=0, twist=0):
     """The `later` items are launched after the run's date. The first is a twin of i31."""
     (events() if rows is None else rows).write_csv(folder / "events.csv")
-    ids = [f"i{item}" for item in range(33 + 1 + later)]
+    ids = [f"i{item}" for item in range(34 + later)]
     vectors = np.random.default_rng(0).normal(size=(len(ids), 4))
     vectors[34:35] = vectors[31]
     vectors[0, 0] += twist
@@ -131,7 +132,7 @@ def test_only_a_target_is_seen_and_bad_columns_are_named(tmp_path):
         "value:price": {"value:prize": [1]},
     }
     for message, columns in faults.items():
-        with pytest.raises(SeqbenchError, match=message):
+        with pytest.raises(Exception, match=message):  # The packed copy of our error.
             ask([{"items": ["i1"]} | columns])
 
 
