@@ -32,15 +32,15 @@ class EventInputs(nn.Module):
         super().__init__()
         wanted = settings or EventSettings()
         self.kinds = _zeros(len(task.kinds) + 1, dim) if wanted.kinds and task.kinds else None
-        self.session_start = _zeros(1, dim) if wanted.sessions and task.has_sessions else None
+        self.sessions = _zeros(2, dim) if wanted.sessions and task.has_sessions else None
         self.values = _Values(len(task.values), dim) if wanted.values and task.values else None
 
     def forward(self, inputs: Tensor, batch: Sequences) -> Tensor:
         """`inputs` is rows x steps x dim."""
         if self.kinds is not None:
             inputs = inputs + rows(self.kinds, batch.columns["kinds"])
-        if self.session_start is not None:
-            inputs = inputs + batch.columns["session_starts"][..., None] * self.session_start
+        if self.sessions is not None:
+            inputs = inputs + rows(self.sessions, batch.columns["session_starts"].long())
         if self.values is not None:
             inputs = inputs + self.values(batch.columns["values"])
         return inputs
