@@ -26,6 +26,7 @@ from pipeline.store import keys
 from pipeline.store.names import slug
 
 _CHECK = "check_settings"
+_SENSOR_RETRIES = 100
 
 
 @garbage.rare_full_collections()
@@ -106,7 +107,7 @@ def _add_tasks(benchmark: Benchmark, steps: Plan, settings: Settings, is_served:
             mode="reschedule",
             poke_interval=settings.retry_seconds,
             # A scheduler that lags can take the end of one look for a crash of the next.
-            retries=tasks.OUTAGE_RETRIES,
+            retries=_SENSOR_RETRIES,
             retry_exponential_backoff=0,
         )
         operators[runner.RECORD] >> wait >> operators["judge"]
