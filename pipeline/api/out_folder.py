@@ -9,6 +9,7 @@ from pipeline.errors import SeqbenchError
 
 _RUN_FILES = (
     "results.csv",
+    "groups.csv",
     "lists.parquet",
     "report.html",
     "leaderboard.md",

@@ -12,6 +12,7 @@ from pipeline.api import out_folder
 from pipeline.definition.plan import Plan
 from pipeline.evaluation.leaderboard import Board
 from pipeline.publishing.bulletin import Bulletin
+from pipeline.publishing.exports import group_table
 from pipeline.publishing.tables import COLUMNS
 from pipeline.steps.endings import Walk
 from pipeline.steps.job import Job
@@ -56,6 +57,11 @@ class RunResults:
         """One for each dataset and protocol."""
         summaries = self.outputs("summarise")
         return [Board(**board) for summary in summaries for board in summary.info["boards"]]
+
+    @property
+    def groups(self) -> pl.DataFrame:
+        """The rows of groups.csv."""
+        return group_table(self.leaderboards)
 
     @property
     def verdicts(self) -> list[Bulletin]:

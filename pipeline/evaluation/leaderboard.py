@@ -5,6 +5,7 @@ from statistics import fmean, stdev
 
 from pydantic import BaseModel
 
+from pipeline.evaluation.groups import GroupFigure, group_figures
 from pipeline.evaluation.measures import samples
 from pipeline.evaluation.statistics import LEVEL, Sample, against_first
 from pipeline.store.names import short_date
@@ -23,6 +24,7 @@ class Row(BaseModel):
     model: str
     seeds: list[int]
     figures: dict[str, Figure]  # On the test part, costs included.
+    groups: list[GroupFigure] = []
     notes: list[str] = []
     published: dict[str, float] = {}
     p_value: float | None = None  # Against the best, after Holm's correction.
@@ -124,6 +126,7 @@ def _row(seeds: Sequence[Result], measured: dict[str, Sample]) -> Row:
         model=seeds[0].cell.model,
         seeds=[one.cell.seed for one in seeds],
         figures=figures,
+        groups=group_figures(seeds),
         notes=seeds[0].notes,
         is_one_draw=len(seeds) < LEAST_SEEDS and (not trained or bool(trained.info["curve"])),
     )

@@ -7,9 +7,12 @@ from pipeline.data.ranking import NO_ITEM
 from pipeline.data.split import PARTS, Array
 from pipeline.data.split_files import SplitFiles
 from pipeline.errors import SeqbenchError
+from pipeline.evaluation import groups
 from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.metrics import Metric, Outcome
 from pipeline.store.outputs import Draft, Output
+
+_BY_GROUP = ("ndcg_at_10", "recall_at_10")
 
 
 def write_scores(
@@ -38,7 +41,22 @@ def write_scores(
             _lists(ids, files.items["id"], ranking.lists[:, :length]).write_parquet(
                 draft.folder / "lists.parquet"
             )
+            # The first metric is the deciding one.
+            wanted = dict.fromkeys([next(iter(metrics)), *_BY_GROUP])
+            shown = {name: metrics[name] for name in wanted if name in per_query}
+            _by_group(files, outcome, shown).write_parquet(draft.folder / groups.FILE)
     pl.concat(tables).write_parquet(draft.folder / "queries.parquet")
+
+
+def _by_group(files: SplitFiles, outcome: Outcome, metrics: dict[str, Metric]) -> pl.DataFrame:
+    """A row for each query of each group, scored on that group's targets alone."""
+    tables = []
+    for by, group, chosen in groups.groups(files.split):
+        part = groups.within(outcome, chosen)
+        values = {name: _measure(name, metric, part) for name, metric in metrics.items()}
+        keys = by, group, files.users["id"].gather(part.queries.users), part.queries.target_counts
+        tables.append(pl.DataFrame(dict(zip(groups.KEYS, keys, strict=True)) | values))
+    return pl.concat(tables)
 
 
 def _applies(metric: Metric, outcome: Outcome) -> bool:

@@ -21,6 +21,9 @@ def write_tables(
         for metric, value in values.items()
     ]
     pl.DataFrame(rows, tables.COLUMNS, orient="row").write_csv(folder / "results.csv")
+    # A kind is the user's text, and a spreadsheet would run one that starts like a formula.
+    as_text = pl.col("group").str.replace(r"^[=+\-@]", "'$0")
+    group_table(boards).with_columns(as_text).write_csv(folder / "groups.csv")
     verdicts = ",\n".join(one.model_dump_json(indent=1) for one in bulletins)
     texts = {
         "leaderboard.md": "\n".join([*map(tables.markdown, boards), *map(_markdown, bulletins)]),
@@ -31,7 +34,17 @@ def write_tables(
         (folder / name).write_text(text, encoding="utf-8")
 
 
+def group_table(boards: Sequence[Board]) -> pl.DataFrame:
+    rows = [
+        {"dataset": board.dataset, "protocol": board.protocol, "model": row.model} | dict(figure)
+        for board in boards
+        for row in board.rows
+        for figure in row.groups
+    ]
+    return pl.DataFrame(rows, tables.GROUP_COLUMNS)
+
+
 def _markdown(bulletin: Bulletin) -> str:
     title = tables.escape_markdown(f"The verdict on {bulletin.dataset} / {bulletin.protocol}")
-    lines = (tables.escape_markdown(" ".join(line.split())) for line in bulletin.lines)
+    lines = map(tables.escape_markdown, bulletin.lines)
     return f"## {title}\n\n" + "".join(f"- {line}\n" for line in lines)

@@ -14,6 +14,12 @@ COLUMNS = pl.Schema(
     dict.fromkeys(["dataset", "protocol", "model"], pl.String())
     | {"seed": pl.Int64(), "part": pl.String(), "metric": pl.String(), "value": pl.Float64()}
 )
+# Of groups.csv.
+GROUP_COLUMNS = pl.Schema(
+    dict.fromkeys(["dataset", "protocol", "model", "by", "group", "metric"], pl.String())
+    | dict.fromkeys(["users", "queries", "targets"], pl.Int64())
+    | dict.fromkeys(["value", "margin"], pl.Float64())
+)
 MISSING = "-"
 _COSTS = {
     "train_seconds": ("train s", ",.1f"),
@@ -135,6 +141,27 @@ def published_columns(board: Board) -> list[Column]:
     ]
 
 
+def group_tables(board: Board) -> list[list[Column]]:
+    """The deciding metric by group: a table for each way of dividing that gives several."""
+    cells: dict[str, dict[str, dict[str, str]]] = {}
+    for row in board.ranked:
+        for one in (figure for figure in row.groups if figure.metric == board.metric):
+            margin = "" if one.margin is None else f" ±{one.margin:.4f}"
+            counts = {"users": f"{one.users:,}", "targets": f"{one.targets:,}"}
+            column = cells.setdefault(one.by, {}).setdefault(one.group, {})
+            column |= {f"({name})": count for name, count in counts.items()}
+            column[row.model] = f"{one.value:.4f}{margin}"
+    names = ["(users)", "(targets)", *(row.model for row in board.ranked)]
+    return [
+        [
+            Column(heading(board.metric), names, numeric=False),
+            *(Column(g, [own.get(name, MISSING) for name in names]) for g, own in groups.items()),
+        ]
+        for groups in cells.values()
+        if len(groups) > 1
+    ]
+
+
 def notes(board: Board) -> list[str]:
     seeds = sorted({len(row.seeds) for row in board.rows})
     count = " to ".join(map(str, sorted({seeds[0], seeds[-1]})))
@@ -183,12 +210,12 @@ def page_tables(board: Board) -> list[list[Column]]:
 
 
 def escape_markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.splitlines()))
 
 
 def markdown(board: Board) -> str:
     blocks = [f"## {escape_markdown(board.title)}"]
-    for columns in page_tables(board):
+    for columns in page_tables(board) + group_tables(board):
         header, *body = [list(map(escape_markdown, row)) for row in rows_of(columns)]
         rule = ["--:" if column.numeric else ":--" for column in columns]
         blocks.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body]))

@@ -36,7 +36,7 @@ def score(
         "metrics": list(metrics),
         "length": length,
     }
-    scored = job.cached("score", recipe, build, map(type, metrics.values()), ["numpy"])
+    scored = job.cached("score", recipe, build, map(type, metrics.values()), ["numpy", "polars"])
     cell = job.cell(dataset.label, protocol.label, label, seed)
     if "trained" in sources:
         name = next(m.name for m in job.benchmark.models_for(dataset, protocol) if m.label == label)

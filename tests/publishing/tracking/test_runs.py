@@ -60,10 +60,16 @@ def test_a_run_holds_all_that_is_known_of_its_result(tmp_path, mlflow_client):
     assert run.data.metrics["test/ndcg_at_10"] == figure(results, "caser", "ndcg_at_10")
     assert steps_of(mlflow_client, run, "train/validation") == [1, 2]
     assert run.inputs.dataset_inputs[0].dataset.digest == fingerprint
-    assert files_of(mlflow_client, run) == {"lists.parquet", "queries.parquet", "model"}
+    assert files_of(mlflow_client, run) == {
+        "lists.parquet",
+        "queries.parquet",
+        "groups.parquet",
+        "model",
+    }
     assert parent.info.run_id in results.outputs("announce")[0].info["url"]
     assert files_of(mlflow_client, parent) == {
         *("report.html", "results.csv", "leaderboard.md", "leaderboard.tex", "verdicts.json"),
+        "groups.csv",
         *("audit.shop.leave-one-out.json", "recall-ild.shop.leave-one-out.png"),
     }
 
@@ -119,7 +125,7 @@ def test_publishing_that_broke_off_is_completed(tmp_path, mlflow_client, monkeyp
         sync(results.job)
     sync(results.job)
     (run,) = runs(mlflow_client)
-    assert run.info.status == "FINISHED" and len(files_of(mlflow_client, run)) == 3
+    assert run.info.status == "FINISHED" and len(files_of(mlflow_client, run)) == 4
     assert steps_of(mlflow_client, run, "test/map") == [0]
 
 
