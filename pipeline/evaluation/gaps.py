@@ -48,6 +48,7 @@ class Exam:
         if mine.ndim == 2:
             two_sided = Sample.of(users, keeping * mine).minus(Sample.of(users, others)).p_value
         return {
+            "queries": len(users),
             "figure": figure,
             "other": other,
             "fall": fall / max(abs(other), 1e-12),

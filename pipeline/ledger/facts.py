@@ -154,6 +154,7 @@ class Sighting(BaseModel, frozen=True):
 class Gap(BaseModel, frozen=True):
     """A figure beside the one that it should not fall behind, on the same queries."""
 
+    queries: int
     figure: float
     other: float
     fall: float  # Positive if the figure is worse, as a share.

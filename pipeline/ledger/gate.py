@@ -127,7 +127,8 @@ class Hearing:
                 question.subject, f"{then} were freed, or fitted on every target"
             )
         figure = f"{made.metric} is {made.weights.figure:.4f}"
-        beside = f"{figure}, and {then} get {made.weights.other:.4f} on the same queries"
+        same = f"on the same {made.weights.queries:,} queries"
+        beside = f"{figure}, and {then} get {made.weights.other:.4f} {same}"
         bar = f"by more than {guard.margin * 100:g}% and more than noise"
         if is_real(made.weights):
             return Judgement("failed", f"{beside}: worse {bar}. {_WAY_OUT}")

@@ -87,8 +87,8 @@ def _compare(
         collapse = exam.gap(ours, [_pop(job, files, length)], keeping=1 - lead / 2)
     return {
         "metric": wanted,
-        "weights": weights and Gap(**weights),
-        "pop": collapse and Gap(**collapse),
+        "weights": weights and Gap.model_validate(weights),
+        "pop": collapse and Gap.model_validate(collapse),
     }
 
 

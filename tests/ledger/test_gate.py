@@ -143,7 +143,7 @@ def test_weights_are_not_asked_for_targets_that_they_were_fitted_on(tmp_path):
     shop.run(1)
     shop.deliver([row for row in shop.rows if not row[1].endswith(("-7", "-8"))])
     assert shop.gate(1) is None
-    assert "on the same queries" in shop.status().verdicts.popitem()[1].notes[0]
+    assert "on the same 30 queries" in shop.status().verdicts.popitem()[1].notes[0]
 
 
 def test_v2_dates_under_other_rules_share_no_gate_and_no_trend(tmp_path):
