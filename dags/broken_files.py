@@ -5,7 +5,7 @@ An error in a DAG file hides all of that file's DAGs, so this one holds none.
 
 from airflow.sdk.exceptions import AirflowException
 
-from pipeline.orchestration.catalogue import problems
+from pipeline.orchestration.roster import problems
 
 if found := problems():
     raise AirflowException("\n".join(["These benchmarks have no DAG until mended:", *found]))

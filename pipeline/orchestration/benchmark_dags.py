@@ -17,7 +17,7 @@ from airflow.sdk import (
 from pipeline.definition.benchmark import BUILT_IN, Benchmark
 from pipeline.definition.plan import Plan, plan
 from pipeline.errors import UnavailableError
-from pipeline.orchestration import catalogue, tasks
+from pipeline.orchestration import roster, tasks
 from pipeline.orchestration.operators import CheckSettings, EarlierDates, RunStep, endings
 from pipeline.settings import Settings, read_settings
 from pipeline.steps import dag_runner, garbage, runner
@@ -34,7 +34,7 @@ def benchmark_dags(part: int) -> list[DAG]:
     """Those of one DAG file. `part` counts from 1."""
     # A task parses its file again. It needs only its own DAG, even if that has just moved.
     dag_id = get_parsing_context().dag_id
-    found, is_served = catalogue.read_catalogue(dag_id), not dag_runner.read_request()
+    found, is_served = roster.read_roster(dag_id), not dag_runner.read_request()
     benchmarks = found.benchmarks if dag_id else found.parts[part - 1]
     return [_build_dag(one, steps, is_served) for one, steps in found.planned(benchmarks)]
 

@@ -14,8 +14,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from pipeline import progress
 from pipeline.definition.benchmark import Benchmark
 from pipeline.errors import SeqbenchError, UnavailableError
-from pipeline.orchestration.catalogue import read_catalogue
 from pipeline.orchestration.new_data import dates_to_rerun, is_watched
+from pipeline.orchestration.roster import read_roster
 from pipeline.orchestration.tasks import RERUN_PREFIX
 from pipeline.settings import read_settings
 from pipeline.steps.job import Job
@@ -60,8 +60,8 @@ def new_data_dags() -> list[DAG]:
     """Empty if there is nothing to watch."""
     # A task parses this DAG again, and needs only the benchmark that its id ends in.
     task_id = get_parsing_context().task_id
-    catalogue = read_catalogue(task_id.partition("__")[2] if task_id else None)
-    if not (watched := catalogue.planned(filter(is_watched, catalogue.benchmarks))):
+    roster = read_roster(task_id.partition("__")[2] if task_id else None)
+    if not (watched := roster.planned(filter(is_watched, roster.benchmarks))):
         return []
     with DAG(
         "seqbench_new_data",

@@ -9,7 +9,7 @@ from pipeline.definition.benchmark import benchmark_files, load_benchmark
 from pipeline.definition.plan import Plan, plan
 from pipeline.errors import SeqbenchError, UnavailableError
 from pipeline.orchestration import tasks
-from pipeline.orchestration.catalogue import problems, read_catalogue
+from pipeline.orchestration.roster import problems, read_roster
 from pipeline.settings import bundled
 from pipeline.steps.dag_runner import private_airflow
 from pipeline.steps.endings import Ending, Walk
@@ -54,7 +54,7 @@ def test_a_broken_file_leaves_the_others_alone(tmp_path, monkeypatch):
     (tmp_path / "broken.toml").write_text("seeds = [")
     [problem] = problems()
     assert "broken.toml is not TOML" in problem
-    assert [benchmark.name for benchmark in read_catalogue("shop").benchmarks] == ["shop"]
+    assert [benchmark.name for benchmark in read_roster("shop").benchmarks] == ["shop"]
 
 
 def test_a_runs_date(tmp_path):

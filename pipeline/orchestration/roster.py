@@ -20,7 +20,7 @@ STEPS_IN_A_PART = MAX_STEPS
 
 
 @dataclass
-class Catalogue:
+class Roster:
     parts: list[list[Benchmark]] = field(default_factory=lambda: [[] for _ in range(PARTS)])
     problems: list[str] = field(default_factory=list)
 
@@ -39,9 +39,9 @@ class Catalogue:
         return found
 
 
-def read_catalogue(dag_id: str | None = None) -> Catalogue:
+def read_roster(dag_id: str | None = None) -> Roster:
     """It plans nothing, as every DAG file reads it. With `dag_id`, it has only that benchmark."""
-    found, folder = Catalogue(), read_settings().benchmarks
+    found, folder = Roster(), read_settings().benchmarks
     if request := read_request():
         found.parts[0].append(request.benchmark)
         return found
@@ -59,7 +59,7 @@ def read_catalogue(dag_id: str | None = None) -> Catalogue:
 
 
 def problems() -> list[str]:
-    found = read_catalogue()
+    found = read_roster()
     found.planned(found.benchmarks)
     return found.problems
 
@@ -76,7 +76,7 @@ def most_steps(benchmark: Benchmark) -> int:
     return count
 
 
-def _deal(benchmarks: list[Benchmark], catalogue: Catalogue) -> None:
+def _deal(benchmarks: list[Benchmark], roster: Roster) -> None:
     """The smallest first, so that none loses its place to a larger one."""
     sizes = {benchmark.name: most_steps(benchmark) for benchmark in benchmarks}
     part, room = 0, STEPS_IN_A_PART
@@ -87,9 +87,9 @@ def _deal(benchmarks: list[Benchmark], catalogue: Catalogue) -> None:
             part, room = part + 1, STEPS_IN_A_PART
         room -= takes
         if part < PARTS:
-            catalogue.parts[part].append(benchmark)
+            roster.parts[part].append(benchmark)
         else:
-            catalogue.problems.append(
+            roster.problems.append(
                 f"{_file_of(benchmark)}: there is no room for its {size:,} steps, as smaller "
                 f"benchmarks fill all {PARTS} DAG files. Make it smaller, move another out of the "
                 "folder, or use `seqbench run`"

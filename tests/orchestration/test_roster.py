@@ -6,8 +6,8 @@ import pytest
 
 from pipeline.definition.benchmark import benchmark_files, load_benchmark
 from pipeline.definition.plan import plan
-from pipeline.orchestration import catalogue
-from pipeline.orchestration.catalogue import PARTS, STEPS_IN_A_PART, most_steps, read_catalogue
+from pipeline.orchestration import roster
+from pipeline.orchestration.roster import PARTS, STEPS_IN_A_PART, most_steps, read_roster
 from pipeline.settings import bundled
 from pipeline.steps.dag_runner import private_airflow
 from tests.examples import write_benchmark
@@ -16,9 +16,9 @@ from tests.examples import write_benchmark
 PARSE = """
 import json, sys
 from airflow.dag_processing.dagbag import DagBag
-from pipeline.orchestration import catalogue
-catalogue.STEPS_IN_A_PART = 50
-catalogue.benchmark_files = lambda all=catalogue.benchmark_files: {
+from pipeline.orchestration import roster
+roster.STEPS_IN_A_PART = 50
+roster.benchmark_files = lambda all=roster.benchmark_files: {
     name: path for name, path in all().items() if name.startswith("own")
 }
 bag = DagBag(sys.argv[1])
@@ -39,7 +39,7 @@ def add(tmp_path, monkeypatch):
 
 
 def names():
-    return [[benchmark.name for benchmark in part] for part in read_catalogue().parts]
+    return [[benchmark.name for benchmark in part] for part in read_roster().parts]
 
 
 def test_o8_large_benchmarks_get_files_of_their_own_and_push_out_no_smaller_one(add):
@@ -54,7 +54,7 @@ def test_o8_large_benchmarks_get_files_of_their_own_and_push_out_no_smaller_one(
 
     add("a-larger", 1300)
     assert names() == before
-    [problem] = read_catalogue().problems
+    [problem] = read_roster().problems
     assert "a-larger.toml: there is no room for its 3,909 steps" in problem
 
 
@@ -64,15 +64,15 @@ def test_o8_many_middling_benchmarks_overfill_no_file_and_none_is_planned_for_th
     for number in range(12):
         add(f"middling-{number}", 300 + 40 * number)
     with monkeypatch.context() as patch:
-        patch.delattr(catalogue, "plan")
-        found = read_catalogue()
+        patch.delattr(roster, "plan")
+        found = read_roster()
     assert {benchmark.name for benchmark in found.benchmarks} == set(benchmark_files())
     assert max(sum(len(plan(one)) for one in part) for part in found.parts) <= STEPS_IN_A_PART
 
 
 def test_o8_a_benchmark_of_too_many_steps_is_refused_by_name(add):
     add("huge", 2000)
-    [problem] = catalogue.problems()
+    [problem] = roster.problems()
     assert "huge.toml: the benchmark has more than 5,000 steps" in problem
 
 
