@@ -125,7 +125,10 @@ def _from_events(reader: "EventReader", items: Items, events: pl.LazyFrame) -> p
         described.append((table, _described(reader, items, distinct, events, "cells")))
         seen.append(rows)
     if "time" not in reader.kept[0].titles:
-        return _once_each((table, rows.drop("cells")) for table, rows in described)
+        whole = _once_each((table, rows.drop("cells")) for table, rows in described)
+        # To describe an item by its test event alone would give away that it is tested.
+        known = events.remove(pl.col("part") == "test") if reader.source.parts else events
+        return whole.join(known.select("item").collect(), "item", "semi", maintain_order="left")
     versions = pl.concat(rows.drop(ROW) for _, rows in described)
     # Of an item's rows at one time, the last in this order counts, whatever the order of the file.
     # So that neither decides between features, the title and the stock come last.

@@ -1,5 +1,6 @@
 """With vectors, items that have no training event can be ranked, if they existed."""
 
+import re
 from datetime import UTC, datetime
 
 import polars as pl
@@ -10,6 +11,7 @@ from pipeline.api.audits import audit
 from tests.datasets.reading import split_of
 from tests.examples import START, figure
 from tests.protocols.splits import benchmark_with, catalogue, given, queries, short, visits
+from tests.text_model import write_text_model
 
 CUTS = "validation_from = 2023-11-14T22:13:22Z\ntest_from = 2023-11-14T22:13:23Z\n"  # 2 s and 3 s.
 DATE = datetime.fromtimestamp(START + 10, UTC)
@@ -135,3 +137,12 @@ def test_under_given_a_test_event_describes_no_item_into_the_catalogue(tmp_path)
     items = f'items = {{ path = "t*.csv", title = "item", {VECTORS} }}'
     rows = {"train": visits("u", "ab") + visits("v", "ab", 8), "test": visits("u", "NX", 4)}
     assert new_items(split_of(given(tmp_path, dataset=items, **rows))) == "N"
+
+
+def test_nor_does_it_in_parts_without_times(tmp_path):
+    write_text_model(tmp_path / "model")
+    items = 'items = { path = "t*.csv", text = ["item"], text_model = "model" }'
+    rows = {"train": visits("u", "ab") + visits("v", "ab"), "test": visits("u", "NX")}
+    path = given(tmp_path, dataset=items, **rows)
+    path.write_text(re.sub(r"columns = .*", "columns = { time = false }", path.read_text()))
+    assert new_items(split_of(path)) == ""

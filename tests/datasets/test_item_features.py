@@ -197,3 +197,10 @@ def test_a_baskets_list_describes_no_item(tmp_path):
     put(tmp_path, "e.jsonl", '{"user": 1, "item": [1, 2], "time": 1, "tag": ["x", "y"]}\n')
     with pytest.raises(SeqbenchError, match="a row of several items"):
         load(tmp_path, "e.jsonl", items={"path": "e.jsonl", "attributes": ["tag"]})
+
+
+@pytest.mark.parametrize("word", ["NaN", "-Infinity"])
+def test_what_python_writes_into_json_for_no_number_names_its_line(tmp_path, word):
+    content = f'{{"item": "a", "v": [1, 2]}}\n{{"item": "b", "v": [1, {word}]}}\n'
+    with pytest.raises(SeqbenchError, match=r"v\.jsonl, line 2, column 'v': .*entry 2"):
+        vectors(tmp_path, "v.jsonl", content)

@@ -20,6 +20,8 @@ from pipeline.data.reading.text import CutOffError, plain_copy, unpacked
 from pipeline.errors import SeqbenchError
 
 _UNREAD = {".xlsx", ".xls", ".ods", ".tar", ".tgz", ".7z", ".snappy", ".lz4", ".avro", ".orc"}
+# Python writes NaN into JSON, and Polars takes it only in quotes.
+_TEXT_OR_NAN = r'"((?:[^"\\]|\\.)*)"|(NaN|-?Infinity)'
 
 
 def read_table(
@@ -89,7 +91,8 @@ def _read_json_lines(
     pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
     db.export(out, "read_json_lines.sql", source=literal(body), pointers=pointers)
     cells = {key: pl.col("cells").list.get(place) for place, key in enumerate(keys)}
-    cells |= {key: cells[key].str.json_decode(types[key]) for key in keys if types[key].is_nested()}
+    for key in (key for key in keys if types[key].is_nested()):
+        cells[key] = cells[key].str.replace_all(_TEXT_OR_NAN, '"$1$2"').str.json_decode(types[key])
     rows = pl.scan_parquet(out, glob=False).select(cell.alias(key) for key, cell in cells.items())
     table = _flat(rows, name, wanted, lambda row: line_of(_lines(body), row))
     for role, key in table.titles.items():
