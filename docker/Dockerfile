@@ -13,7 +13,7 @@ COPY pyproject.toml README.md /opt/seqbench/
 COPY pipeline /opt/seqbench/pipeline
 COPY sql /opt/seqbench/sql
 COPY dags /opt/seqbench/dags
-RUN pip install '/opt/seqbench[workers]' \
+RUN pip install '/opt/seqbench[text,workers]' \
     && useradd --uid 50000 --create-home seqbench \
     && install --directory --owner seqbench /state
 
