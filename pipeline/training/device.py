@@ -12,6 +12,8 @@ from pipeline.training.model import Model, TrainedModel, create
 
 # Weights, gradients, two Adam moments, the running average and the best so far.
 _COPIES_IN_TRAINING = 6
+# The model's, the running average's, and two in a step.
+_COPIES_OF_VECTORS = 4
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -44,6 +46,8 @@ def require_memory(kind: type[Model], settings: Any, task: Task, device: torch.d
     weights = sum(tensor.nbytes for tensor in model.state_dict().values())
     copies = _COPIES_IN_TRAINING if issubclass(kind, TrainedModel) else 2
     needed = weights * copies + kind.extra_bytes(settings, model.task)
+    if model.task.vectors is not None:
+        needed += model.task.vectors.nbytes * _COPIES_OF_VECTORS
     available = memory_bytes(device)
     if needed > available:
         raise SeqbenchError(

@@ -8,12 +8,14 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from pipeline import api
 from pipeline.data.split_files import SplitFiles
 from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.publishing.tracking.models import save_model
 from pipeline.steps.pack import answers
 from tests.examples import DAY, START
 from tests.verdicts import scored
+from tests.verdicts import without_charts as without_charts
 
 pytestmark = pytest.mark.usefixtures("mlflow_client")
 
@@ -42,6 +44,23 @@ validation_from = 2023-11-30T12:00:00
 test_from = 2023-12-02T12:00:00
 seen = "hidden"
 """
+NEAREST = """
+import torch
+from pipeline.models import Model
+
+class Nearest(Model):
+    def __init__(self, settings, task):
+        super().__init__(settings, task)
+        vectors = torch.tensor(task.vectors)
+        self.distances = torch.nn.Buffer(torch.cdist(vectors, vectors))
+
+    @classmethod
+    def reads_vectors(cls, settings):
+        return True
+
+    def score(self, history):
+        return -self.distances[history.last(1)[:, 0]]
+"""
 DATE = "2024-01-01"
 NAMES = {"items": "item", "times": "time", "kinds": "kind", "sessions": "session"}
 
@@ -63,7 +82,7 @@ def events(kinds=("buy", "view")):
     )
 
 
-def run(folder, *models, rows=None, sold_out=(), later=0, twist=0):
+def write(folder, *models, rows=None, sold_out=(), later=0, twist=0):
     """The `later` items are launched after the run's date. The first is a twin of i31."""
     (events() if rows is None else rows).write_csv(folder / "events.csv")
     ids = [f"i{item}" for item in range(34 + later)]
@@ -81,7 +100,11 @@ def run(folder, *models, rows=None, sold_out=(), later=0, twist=0):
     ).write_csv(folder / "items.csv")
     tables = [BENCHMARK, *(f"[[models]]\n{model}" for model in models)]
     (folder / "shop.toml").write_text("\n".join(tables))
-    return scored(folder / "shop.toml", as_of=DATE)
+    return folder / "shop.toml"
+
+
+def run(folder, *models, **shop):
+    return scored(write(folder, *models, **shop), as_of=DATE)
 
 
 def served(result, folder):
@@ -170,6 +193,24 @@ def test_stock_and_later_products_reach_the_served_lists_and_nothing_else(tmp_pa
         known, twin, other = ask(twins, 40)
         assert known == twin != other
         assert known.index("i34") == known.index("i31") + 1
+
+
+def test_an_own_model_that_reads_vectors_ranks_later_products(tmp_path):
+    (tmp_path / "near.py").write_text(NEAREST)
+    (result,) = run(tmp_path, 'name = "near.py:Nearest"', later=2).results
+    assert served(result, tmp_path)([{"items": ["i31"]}, {"items": ["i34"]}], 1) == [
+        ["i34"],
+        ["i31"],
+    ]
+
+
+def test_the_champion_follows_the_stock_from_run_to_run(tmp_path, mlflow_client):
+    for sold_out in (set(), {"i1", "i2"}, {"i3"}, set()):
+        assert not api.run(write(tmp_path, 'name = "markov"', sold_out=sold_out)).failures
+        version = mlflow_client.get_model_version_by_alias("shop.shop.global-time", "champion")
+        model = mlflow.pyfunc.load_model(version.source)
+        (listed,) = model.predict([{"items": ["i9"]}], {"k": 40})["items"]
+        assert {"i1", "i2", "i3"} - set(listed) == sold_out
 
 
 def test_a_changed_vector_retrains_only_the_models_that_read_it(tmp_path):
