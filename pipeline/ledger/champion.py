@@ -86,7 +86,10 @@ def _after(
         for model, judgement in judged.models.items()
         if judgement.state == "passed" and model in listed
     }
-    best = _best(passed.values(), "It is the best on validation of the models that passed.")
+    field = list(passed.values())
+    if holder and _is_back(holder.version, one, is_removed):
+        field.append(holder.version)
+    best = _best(field, "It is the best on validation of the models that passed.")
     if not holder:
         return None if judged.fault else best
     model = holder.version.model
@@ -99,6 +102,12 @@ def _after(
     if holder.by_hand and model in passed and passed[model].id == holder.version.id:
         return replace(holder, held="")
     return best or replace(holder, held=f"It keeps the alias, as no model of {date} passed.")
+
+
+def _is_back(version: Version, one: Round, is_removed: IsRemoved) -> bool:
+    """Whether it is a result on the round's data, of an entry that was out of the file for it."""
+    is_same = (version.as_of, version.fingerprint) == (one.as_of, one.fingerprint)
+    return is_same and version.model not in one.models and not is_removed(version.model, one)
 
 
 def _best(versions: Iterable[Version], won: str) -> Champion | None:
