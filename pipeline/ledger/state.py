@@ -57,6 +57,13 @@ class Standing:
         judgements = (one for judged in self.judged.values() for one in judged.models.values())
         return [one.question for one in judgements if one.question and one.state == "pending"]
 
+    @property
+    def stock_round(self) -> Round | None:
+        """The last to read the champion's data, whatever its date: it knows what is on sale."""
+        folder = self.champion.version.folder if self.champion else None
+        own = (one for one in reversed(self.hearing.feed.rounds) if not one.other_data)
+        return next((one for one in own if one.data and (one.whole or one.is_from(folder))), None)
+
     def is_own_data(self, edition: Edition) -> bool:
         judged = self.judged.get(edition.basis.id) if edition.basis else None
         return bool(judged and not judged.round.other_data)
@@ -161,6 +168,7 @@ def _kept(standing: Standing, releases: Sequence[Release]) -> set[str]:
     if _is_released(standing.rounds[-1], [one for one in releases if not one.before]):
         return set()
     refs = {*next((one.data for one in reversed(standing.rounds) if one.data), [])}
+    refs.update(standing.stock_round.data[-1:] if standing.stock_round else [])
     accepted = standing.hearing.accepted_after
     versions = [*next(reversed(accepted.values()), [])]
     versions += [standing.champion.version] if standing.champion else []

@@ -10,6 +10,7 @@ from pipeline.publishing.tracking.links import run_link, runs_link
 from pipeline.publishing.tracking.receipts import Receipt, find_receipt, keep_receipt
 from pipeline.publishing.tracking.view import View
 from pipeline.steps.job import Job
+from pipeline.steps.restock import restocked
 from pipeline.steps.stored import package_of, results_of
 from pipeline.steps.summarise import summary
 from pipeline.store import keys
@@ -83,8 +84,8 @@ def _view(job: Job, state: State) -> View:
         here = state.dates[date]
         return summary(job, state, date, {place: one.records for place, one in here.items()})
 
-    name, packer = job.benchmark.name, partial(_package, job)
-    return View(name, state, job.as_of, job.moves_alias, result_of, packer, summary_of)
+    name, packer, restocker = job.benchmark.name, partial(_package, job), partial(restocked, job)
+    return View(name, state, job.as_of, job.moves_alias, result_of, packer, summary_of, restocker)
 
 
 def _package(job: Job, result: Result) -> Output | None:

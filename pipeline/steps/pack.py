@@ -44,7 +44,7 @@ def pack(
     files, today = SplitFiles(split), None
     if prepared and "items.parquet" in prepared.files:
         today = Stocktaking(files, prepared.path("items.parquet"), kind.reads_vectors(config))
-    stock = today.facts() if today else []
+    stock = today and today.digest
 
     def build(draft: Draft) -> None:
         data, bundle = files.split, Bundle([entry.answer, *classes])
@@ -68,6 +68,7 @@ def pack(
             "loader": f"{bundle.package}.{entry.__name__}",
             "requirements": [f"{library}=={version}" for library, version in versions.items()],
             "length": length,
+            "reads_vectors": kind.reads_vectors(config),
         }
 
     recipe = {
@@ -78,7 +79,7 @@ def pack(
     }
     if stock:
         # Not the prepared output's digest, which every later event changes.
-        recipe["stock"] = keys.digest(stock)
+        recipe["stock"] = stock
     return job.cached("pack", recipe, build, classes)
 
 

@@ -213,6 +213,50 @@ def test_the_champion_follows_the_stock_from_run_to_run(tmp_path, mlflow_client)
         assert {"i1", "i2", "i3"} - set(listed) == sold_out
 
 
+@pytest.mark.parametrize("is_rollback", [True, False], ids=["rolled back", "no new event"])
+def test_so_does_one_of_an_earlier_date(tmp_path, mlflow_client, is_rollback):
+    first = "2023-12-03" if is_rollback else "2023-12-20"
+
+    def lists_after(**shop):
+        path = write(tmp_path, SASREC, **shop)
+        assert not api.run(path, as_of=DATE).failures
+        version = mlflow_client.get_model_version_by_alias("shop.shop.global-time", "champion")
+        assert version.tags["as_of"].startswith(first)
+        model = mlflow.pyfunc.load_model(version.source)
+        return version.version, model.predict([{"items": ["i9"]}], {"k": 40})["items"][0]
+
+    path = write(tmp_path, SASREC, sold_out={"i3"})
+    api.run(path, as_of=f"{first}T23:00")
+    if is_rollback:
+        api.run(path, as_of=DATE)
+        api.promote(path, "sasrec", as_of=f"{first}T23:00")
+    own = lists_after(sold_out={"i3"})
+    restocked = lists_after(sold_out={"i1"}, later=1)
+    assert set(restocked[1]) == set(own[1]) - {"i1"} | {"i3", "i34"}
+    trained = {f"i{item}" for item in range(30)} - {"i1", "i3"}
+    assert [i for i in restocked[1] if i in trained] == [i for i in own[1] if i in trained]
+    api.clean(days=0)
+    assert lists_after(sold_out={"i1"}, later=1) == restocked
+    assert set(lists_after()[1]) == {*own[1], "i3"}
+    assert lists_after(sold_out={"i3"}) == own
+
+
+def test_vectors_of_another_space_add_no_product_to_an_earlier_champion(tmp_path, mlflow_client):
+    api.run(write(tmp_path, SASREC), as_of="2023-12-20")
+    path = write(tmp_path, SASREC, sold_out={"i1"}, later=1)
+    vectors = pl.read_parquet(tmp_path / "vectors.parquet")
+    vectors.with_columns(pl.col("vector").arr.to_list().list.head(3)).write_parquet(
+        tmp_path / "vectors.parquet"
+    )
+    assert not api.run(path, as_of=DATE).failures
+    version = mlflow_client.get_model_version_by_alias("shop.shop.global-time", "champion")
+    (listed,) = mlflow.pyfunc.load_model(version.source).predict([{"items": ["i9"]}], {"k": 40})[
+        "items"
+    ]
+    assert version.tags["as_of"].startswith("2023-12-20")
+    assert "i2" in listed and not {"i1", "i34"} & set(listed)
+
+
 def test_a_changed_vector_retrains_only_the_models_that_read_it(tmp_path):
     models = SASREC, f"{HORIZON}\nvectors = false", 'name = "pop"'
     before, after = (run(tmp_path, *models, twist=twist).results for twist in (0, 1))

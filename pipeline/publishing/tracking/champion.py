@@ -14,8 +14,9 @@ from pipeline.publishing.tracking.models import FOLDER
 from pipeline.publishing.tracking.tags import CONTENT
 
 
-def crown(client: MlflowClient, holder: Holder, run: Run) -> None:
-    name, version = holder.name, _version(client, holder, run)
+def crown(client: MlflowClient, holder: Holder, run: Run, folder: str = FOLDER) -> None:
+    """`folder` holds the model, among the run's artifacts."""
+    name, version = holder.name, _version(client, holder, run, folder)
     tags = {
         "model": holder.model,
         "as_of": holder.as_of.isoformat() if holder.as_of else "",
@@ -40,10 +41,11 @@ def aliased(client: MlflowClient, name: str) -> ModelVersion | None:
     return None
 
 
-def _version(client: MlflowClient, holder: Holder, run: Run) -> ModelVersion:
+def _version(client: MlflowClient, holder: Holder, run: Run, folder: str) -> ModelVersion:
     def registered() -> list[ModelVersion]:
         found = client.search_model_versions(f"name = '{holder.name}' and run_id = '{run_id}'")
         ours = (one for one in found if one.tags.get(CONTENT) == holder.identity)
+        ours = (one for one in ours if str(one.source).endswith(f"/{folder}"))
         return sorted(ours, key=lambda one: int(one.version))
 
     run_id = run.info.run_id
@@ -51,7 +53,7 @@ def _version(client: MlflowClient, holder: Holder, run: Run) -> ModelVersion:
         return found[0]
     with suppress(MlflowException):  # It exists, or the next call says what is wrong.
         client.create_registered_model(holder.name)
-    source, tags = f"{run.info.artifact_uri}/{FOLDER}", {CONTENT: holder.identity}
+    source, tags = f"{run.info.artifact_uri}/{folder}", {CONTENT: holder.identity}
     made = client.create_model_version(holder.name, source, run_id, tags)
     first = registered()[0]
     if int(first.version) != int(made.version):  # Another process was quicker.

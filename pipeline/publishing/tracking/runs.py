@@ -67,10 +67,24 @@ def log_files(experiment: Experiment, run: Run, result: Result, package: Output 
     for name in result.sources["scored"].files:
         artifacts.upload(experiment.client, run, result.path("scored", name))
     if package:
-        with experiment.origin.store.scratch() as scratch:
-            models.save_model(package, scratch / models.FOLDER)
-            artifacts.upload(experiment.client, run, scratch / models.FOLDER)
+        _log_model(experiment, run, package, models.FOLDER)
         experiment.tag(run, **{FILES: keys.digest(_model_files(experiment, run))})
+
+
+def log_restocked(experiment: Experiment, run: Run, package: Output) -> str:
+    """Returns its folder, beside that of the run's own model."""
+    folder = f"{models.FOLDER}-{package.key[:12]}"
+    tag = f"{FILES}.{folder}"
+    if run.data.tags.get(tag) != keys.digest(_model_files(experiment, run, folder)):
+        _log_model(experiment, run, package, folder)
+        experiment.tag(run, **{tag: keys.digest(_model_files(experiment, run, folder))})
+    return folder
+
+
+def _log_model(experiment: Experiment, run: Run, package: Output, folder: str) -> None:
+    with experiment.origin.store.scratch() as scratch:
+        models.save_model(package, scratch / folder)
+        artifacts.upload(experiment.client, run, scratch / folder)
 
 
 def has_files(experiment: Experiment, run: Run, with_model: bool) -> bool:
@@ -86,8 +100,10 @@ def has_whole_model(experiment: Experiment, run: Run) -> bool:
     return names >= {"MLmodel", "recommender.json", "catalogue.safetensors", "weights.safetensors"}
 
 
-def _model_files(experiment: Experiment, run: Run) -> list[tuple[str, int]]:
-    files = artifacts.listing(experiment.client, run, models.FOLDER, deep=True).items()
+def _model_files(
+    experiment: Experiment, run: Run, folder: str = models.FOLDER
+) -> list[tuple[str, int]]:
+    files = artifacts.listing(experiment.client, run, folder, deep=True).items()
     return sorted(file for file in files if _LEFT_BY_LOADING.isdisjoint(file[0].split("/")))
 
 

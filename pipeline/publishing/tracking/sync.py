@@ -140,6 +140,10 @@ class Sync:
                     f"{held.uri} is on a model that this store has never seen. Give the benchmark "
                     "another name, or take the alias with `seqbench promote`"
                 )
+            elif package := view.restocks.get(standing.place):
+                champion.crown(
+                    client, held, run, runs.log_restocked(self._experiment, run, package)
+                )
             else:
                 champion.crown(client, held, run)
         if problems:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from pipeline.ledger.facts import Record
-from pipeline.ledger.state import State
+from pipeline.ledger.facts import Place, Record
+from pipeline.ledger.state import Standing, State
 from pipeline.publishing.bulletin import Holder, holder
 from pipeline.store import keys
 from pipeline.store.outputs import Output
@@ -41,6 +41,7 @@ class View:
     result_of: Callable[[Record], Result | None]
     package_of: Callable[[Result], Output | None]
     summary_of: Callable[[datetime | None], Output]
+    restocked: Callable[[Standing], Output | None]
 
     @cached_property
     def days(self) -> list[Day]:
@@ -71,6 +72,12 @@ class View:
             if standing.champion and (held := holder(self.benchmark, standing))
         ]
 
+    @cached_property
+    def restocks(self) -> dict[Place, Output]:
+        """The packages that stand in for champions' own, whose stock is out of date."""
+        standings = self.state.standings.values() if self.moves_alias else []
+        return {one.place: package for one in standings if (package := self.restocked(one))}
+
     @property
     def digest(self) -> str:
         return keys.digest(
@@ -78,6 +85,7 @@ class View:
                 [day.content for day in self.days],
                 {str(date): summary.key for date, summary in self.reports.items()},
                 [held.model_dump_json() for held, _ in self.champions],
+                [package.key for package in self.restocks.values()],
                 [str(self.as_of), self.moves_alias],
             ]
         )
