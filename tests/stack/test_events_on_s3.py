@@ -12,7 +12,7 @@ def test_events_and_items_are_read_from_a_real_s3_server(compose, tmp_path, monk
     for name, value in compose.environment("s3").items():
         if name.startswith("AWS_"):
             monkeypatch.setenv(name, value)
-    s3 = boto3.client("s3", endpoint_url=compose.url("8333"))
+    s3 = boto3.Session().client("s3", endpoint_url=compose.url("8333"))
     s3.create_bucket(Bucket="exports")
 
     def upload(key, content):

@@ -18,7 +18,7 @@ def test_v7_on_a_real_s3_server_one_output_replaces_a_damaged_one(compose, monke
             monkeypatch.setenv(name, value)
     monkeypatch.setenv("AWS_ENDPOINT_URL", compose.url("8333"))
     monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
-    boto3.client("s3").create_bucket(Bucket="outputs")
+    boto3.Session().client("s3").create_bucket(Bucket="outputs")
     store, content = Store(Settings(store="s3://outputs/prefix")), b"whole" * 2**22
     together = threading.Barrier(4)
 
