@@ -9,6 +9,7 @@ from pipeline.config import Config, Moment, parse_moment
 from pipeline.data.reading import Dialect
 from pipeline.definition.benchmark import Benchmark, load_benchmark
 from pipeline.definition.components import check_metrics
+from pipeline.definition.ending import add_ending
 from pipeline.definition.entries import ModelLabel
 from pipeline.definition.plan import Plan, place_of
 from pipeline.errors import SeqbenchError, unknown_name
@@ -88,5 +89,5 @@ def _plan(benchmark: Benchmark, lists: Lists, name: str) -> Plan:
     if not steps:
         labels = ", ".join(lists.values("dataset") + lists.values("protocol"))
         raise SeqbenchError(f"{lists.table.name} is for {labels}: no split of {benchmark.name}")
-    steps.add_ending()
+    add_ending(steps)
     return steps

@@ -47,6 +47,7 @@ class Protocol(Config):
     metrics: ClassVar[tuple[str, ...]] = LIST_METRICS
     needs_times: ClassVar[bool] = False
     needs_parts: ClassVar[bool] = False
+    rolls: ClassVar[bool] = False  # Its fits end at instants, and are shared between dates.
 
     queries: QueryRule = "last-event"
     seen: Literal["auto", "hidden", "ranked"] = "auto"

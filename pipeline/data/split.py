@@ -3,6 +3,7 @@
 Items are numbered by first appearance in the source. The catalogue is 0 .. items - 1.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -126,6 +127,7 @@ class Task:
     has_sessions: bool = False
     vectors: Array | None = None  # Items x dim. With them, an item may have no training event.
     new_items: int = 0  # How many of the catalogue's last items are in it only by their vectors.
+    item_ids: Sequence[str] = ()  # The source's, to join other files by.
 
     def readable(self, length: int) -> int:
         """How many of the `length` latest events the protocol lets a model read."""
@@ -141,6 +143,7 @@ class Split:
     queries: dict[Part, Queries]
     refit: bool
     select_by: str
+    warm: tuple[Array, Array] | None = None  # By user and by item, if the cold ones were kept.
 
     def fitted_lengths(self, part: Part) -> Array:
         return self.refit_lengths if part == "test" and self.refit else self.train_lengths

@@ -119,6 +119,7 @@ class SplitFiles:
             has_sessions=log.session_starts is not None,
             vectors=self._vectors(),
             new_items=catalogue - int(self.items["fitted"].sum()),
+            item_ids=self.items["id"].head(catalogue).to_list(),
         )
         return Split(
             task=task,

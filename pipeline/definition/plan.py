@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.ending import add_consequences, add_ending
 from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
 from pipeline.store.names import slug
 
 MAX_STEPS = 5000
-GPU_ACTIONS = {"tune", "train", "rank", "judge"}
+GPU_ACTIONS = {"tune", "train", "fit", "rank", "answer", "judge"}
 
 
 @dataclass(frozen=True)
@@ -104,15 +105,6 @@ class Plan(dict[str, Step]):
         arguments = {"dataset": dataset, "protocol": protocol, "label": label, "seed": seed}
         self.add("score", place, arguments, **sources)
 
-    def add_ending(self) -> None:
-        """Adds the steps that enter the run in the ledger, and show what follows from it."""
-        results = self.ids("score")
-        recorded = self.add("record", results=results, audits=self.ids("audit"))
-        judged = self.add("judge", recorded=recorded)
-        # Both go on after a failure: the report and MLflow must show that too.
-        summary = self.add("summarise", recorded=recorded, after=(judged,))
-        self.add("announce", recorded=recorded, after=(summary,))
-
     def lineage(self, step_id: str) -> list[str]:
         """The step and all that it needs, each after its own needs."""
         found, pending = set(), [step_id]
@@ -148,9 +140,8 @@ def plan(benchmark: Benchmark) -> Plan:
             _add_model(steps, benchmark, dataset, protocol, model, seed)
     if not steps:
         raise SeqbenchError(f"{benchmark.name} has no [[models]] for these datasets and protocols")
-    steps.add_ending()
-    if benchmark.gate:
-        steps.add("gate", judged="judge", after=steps.ids("announce"))
+    add_ending(steps)
+    add_consequences(steps, benchmark)
     return steps
 
 
@@ -167,25 +158,31 @@ def _add_model(
     place = place_of(dataset, protocol, model.label, seed)
     network = {"name": model.name, "settings": dict(sorted(model.settings.items()))}
 
+    prepared, rolls = steps.add_dataset(dataset), protocol.load().rolls
+    # Under a rolling protocol, dates share their fits, and with them a search.
+    data: dict[str, Any] = {"dataset": dataset, "protocol": protocol} if rolls else {}
+    inputs = {"split": split} | ({"prepared": prepared} if rolls else {})
+    train, rank = ("fit", "answer") if rolls else ("train", "rank")
+
     arguments: dict[str, Any]
     tuned: dict[str, Any] = {}
     if benchmark.tuning and model.tune:
+        searched = steps.add("period", place[:2], data, **inputs) if rolls else split
         for trial in range(benchmark.tuning.trials):
             arguments = network | {"trial": trial}
             tuned = {
                 "tuned": steps.add(
-                    "tune", (*place[:3], f"trial-{trial}"), arguments, split=split, **tuned
+                    "tune", (*place[:3], f"trial-{trial}"), arguments, split=searched, **tuned
                 )
             }
     labels = {"dataset": dataset.label, "protocol": protocol.label, "model": model.label}
-    trained = steps.add("train", place, network | {"seed": seed}, labels, split=split, **tuned)
+    trained = steps.add(train, place, network | data | {"seed": seed}, labels, **inputs, **tuned)
 
     depth = model.rerank.load().candidates if model.rerank else None
     arguments = {"name": model.name, "protocol": protocol, "depth": depth}
-    answers = {"ranked": steps.add("rank", place, arguments, split=split, trained=trained)}
+    answers = {"ranked": steps.add(rank, place, arguments, split=split, trained=trained)}
     if model.rerank:
         arguments = {"protocol": protocol, "entry": model.rerank}
         answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)
-    prepared = steps.add_dataset(dataset)
     sources = {"split": split, "trained": trained} | answers | tuned
     steps.add_result(dataset, protocol, model.label, seed, prepared=prepared, **sources)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +35,14 @@ class Contents:
         card = json.loads((folder / _CARD).read_bytes())
         arrays: dict[str, Any] = load_file(folder / _CATALOGUE)
         counts = arrays.pop("item_counts")
-        task = Task(**_as_tuples(card.pop("task")), **arrays)
+        task = Task(**_as_tuples(card.pop("task")) | {"item_ids": card["items"]}, **arrays)
         if "stock" in card:
             card["stock"] = Stock(**card["stock"] | load_file(folder / _STOCK))
         return cls(**card, task=task, item_counts=counts, weights=folder / _WEIGHTS)
 
     def write(self, folder: Path) -> None:
         card = {name: getattr(self, name) for name in _ON_THE_CARD}
-        card["task"], arrays = _plain_and_arrays(self.task)
+        card["task"], arrays = _plain_and_arrays(replace(self.task, item_ids=()))
         save_file(arrays | {"item_counts": self.item_counts}, folder / _CATALOGUE)
         if self.stock:
             card["stock"], arrays = _plain_and_arrays(self.stock)

@@ -26,6 +26,7 @@ class Stock:
             task,
             items=task.items + len(self.later_items),
             new_items=task.new_items + len(self.later_items),
+            item_ids=[*task.item_ids, *self.later_items],
             vectors=joined(task.vectors, self.later_vectors),
             attributes=joined(task.attributes, self.later_attributes),
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.data.split import Array, Log, Part, Queries, Split, Task
 from pipeline.training.tensors import Tensors
+from pipeline.training.unknown_items import only_events
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,28 @@ class Fit:
     start: Tensors | None = None  # Weights to go on from, of a model of the same shape.
     queries: Queries | None = None  # The epoch that answers them best is kept; else the last.
     epochs: int | None = None  # In place of the setting, which still shapes the schedule.
+    # Whether each user, and each item, is warm. Only those pairs' events give gradients.
+    warm: tuple[Array, Array] | None = None
 
     @classmethod
     def of(cls, split: Split, part: Part) -> "Fit":
         """For the model that answers this part."""
         ends = split.fitted_lengths(part)
         queries = split.queries[part] if part == "validation" else None
-        return cls(split.log, split.task, np.zeros_like(ends), ends, queries=queries)
+        return cls(
+            split.log, split.task, np.zeros_like(ends), ends, queries=queries, warm=split.warm
+        )
 
     def events(self) -> Log:
         return self.log.between(self.begins, self.ends)
+
+    def warm_events(self) -> Log:
+        log = self.events()
+        if self.warm is None:
+            return log
+        users, items = self.warm
+        kept = np.repeat(users[: len(self.ends)], np.diff(log.offsets)) & items[log.items]
+        return only_events(log, np.flatnonzero(kept))
 
     def histories(self, queries: Queries) -> Log:
         """All that these queries are given, also from before `begins`, and nothing later."""

@@ -116,6 +116,8 @@ class Fitter:
             events = Events(fit.events(), model.task, self.device)
             fit_without_gradients(model, events)
             if isinstance(model, TrainedModel):
+                if fit.warm is not None:
+                    events = Events(fit.warm_events(), model.task, self.device)
                 trainer = Trainer(model, events, self.seed, fit.start)
                 weights = self._train(trainer, fit, progress, saved or {}, started)
             else:

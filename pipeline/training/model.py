@@ -104,7 +104,10 @@ def create(kind: type[Model], settings: Any, task: Task) -> Model:
 def _without_vectors(task: Task) -> Task:
     items = task.items - task.new_items
     attributes = None if task.attributes is None else task.attributes[:items]
-    return replace(task, items=items, new_items=0, attributes=attributes, vectors=None)
+    ids = task.item_ids[:items]
+    return replace(
+        task, items=items, new_items=0, attributes=attributes, vectors=None, item_ids=ids
+    )
 
 
 def fit_without_gradients(model: Model, events: Events) -> None:
