@@ -1,15 +1,19 @@
 """Each public dataset's reader, on made-up rows in its publisher's layout."""
 
 import gzip
+from codecs import BOM_UTF8
 from dataclasses import replace
 from datetime import UTC, datetime
+from hashlib import sha256
 
 import pytest
 
 from pipeline.api.audits import audit
-from pipeline.datasets import amazon_beauty, gowalla, gowalla_caser
+from pipeline.datasets import gowalla, gowalla_caser
+from pipeline.datasets.amazon_beauty import AmazonBeauty
 from pipeline.datasets.foursquare import CSV_HEADER
 from pipeline.datasets.tmall import HEADER
+from pipeline.datasets.yelp import Yelp
 from pipeline.errors import SeqbenchError
 from tests.datasets.publisher import zipped
 from tests.datasets.reading import UNFILTERED, declared, put, split_of, split_rows
@@ -115,21 +119,41 @@ def test_the_caser_protocol_gives_the_authors_gowalla_cut(tmp_path, monkeypatch)
         split_rows(tmp_path, "gowalla-caser", "")
 
 
-def test_amazon_beauty_has_attributes_and_no_times(tmp_path, monkeypatch, mirror):
-    monkeypatch.setattr(amazon_beauty, "REVIEWS", 3)
-    mirror.replies["/Beauty.txt"] = [b"1 9 4\n2 4\n"]
-    mirror.replies["/Beauty_item2attributes.json"] = [b'{"9": [3, 1], "4"', b'{"9": [3, 1]}']
+def test_amazon_beauty_has_attributes_and_no_times(tmp_path, monkeypatch):
+    monkeypatch.setattr(AmazonBeauty, "event_count", 3)
+    files = {"Beauty.txt": "1 9 4\n2 4\n", "Beauty_item2attributes.json": '{"9": [3, 1], "4"'}
+    put(tmp_path, monkeypatch, "amazon-beauty", files)
     benchmark = declared(tmp_path, "amazon-beauty", UNFILTERED)
     with pytest.raises(SeqbenchError, match=r"attributes\.json is not JSON"):
         split_of(benchmark)
+    put(tmp_path, monkeypatch, "amazon-beauty", {"Beauty_item2attributes.json": '{"9": [3, 1]}'})
     split = split_of(benchmark)
     events = [("1", "9", None), ("1", "4", None), ("2", "4", None)]
     assert split.scan().collect().drop("part").rows() == events
     assert attributes(split) == {"9": ["1", "3"], "4": []}
 
 
+def test_yelp_is_held_to_its_checksums_whatever_the_line_ends(tmp_path, monkeypatch, mirror):
+    events, table = b"1 9 4 9\n2 4\n", b'{"9": [3, 1]}'
+    monkeypatch.setattr(Yelp, "event_count", 4)
+    monkeypatch.setattr(Yelp, "events_sha256", sha256(events).hexdigest())
+    monkeypatch.setattr(Yelp, "attributes_sha256", sha256(table).hexdigest())
+    mirror.replies |= {"/Yelp.txt": [events], "/Yelp_item2attributes.json": [table]}
+    benchmark = declared(tmp_path, "yelp", UNFILTERED)
+    downloaded = split_of(benchmark)
+    assert "".join(downloaded.scan().collect()["item"]) == "9494"
+
+    saved = {"Yelp.txt": events.replace(b"\n", b"\r\n"), "Yelp_item2attributes.json": table}
+    put(tmp_path, monkeypatch, "yelp", {name: BOM_UTF8 + text for name, text in saved.items()})
+    assert split_of(benchmark).output.digest == downloaded.output.digest
+
+    put(tmp_path, monkeypatch, "yelp", {"Yelp.txt": events.replace(b"2 4", b"2 9")})
+    with pytest.raises(SeqbenchError, match=r"Yelp\.txt does not have the publisher's checksum"):
+        split_of(benchmark)
+
+
 def test_events_without_times_are_never_shuffled_or_cut_by_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(amazon_beauty, "REVIEWS", 8)
+    monkeypatch.setattr(AmazonBeauty, "event_count", 8)
     files = {"Beauty.txt": "1 8 7 6 5 4 3 2 1\n", "Beauty_item2attributes.json": "{}"}
     put(tmp_path, monkeypatch, "amazon-beauty", files)
     with pytest.raises(SeqbenchError, match="this protocol needs the events' times"):

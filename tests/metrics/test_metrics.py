@@ -28,6 +28,7 @@ def test_ndcg_never_exceeds_one():
         ("recall_at_1", 0.25),
         ("recall_at_5", 0.5),
         ("recall_at_10", 0.75),
+        ("hr_at_5", 1),
         ("precision_at_5", 2 / 5),
         ("mrr_at_5", 1),
         ("map", (1 + 2 / 3 + 3 / 8 + 4 / 20) / 4),
@@ -56,6 +57,7 @@ def test_coverage_gini_and_novelty_give_worked_answers():
 TREC = {"map": "map", "mrr_at_30": "recip_rank", "ndcg_at_10": "ndcg_cut_10"}
 TREC |= {f"precision_at_{k}": f"P_{k}" for k in (1, 5, 10)}
 TREC |= {f"recall_at_{k}": f"recall_{k}" for k in (1, 5, 10)}
+TREC |= {f"hr_at_{k}": f"success_{k}" for k in (1, 5, 10)}
 QUERY = st.tuples(st.permutations(range(30)), st.lists(st.integers(0, 32), min_size=1, unique=True))
 
 
@@ -68,7 +70,7 @@ def test_accuracy_metrics_agree_with_trec_eval(queries):
         str(q): {str(item): -float(place) for place, item in enumerate(items)}
         for q, items in enumerate(lists)
     }
-    wanted = {"map", "recip_rank", "ndcg_cut.10", "P.1,5,10", "recall.1,5,10"}
+    wanted = {"map", "recip_rank", "ndcg_cut.10", "P.1,5,10", "recall.1,5,10", "success.1,5,10"}
     judged = pytrec_eval.RelevanceEvaluator(truth, wanted).evaluate(run)
     for ours, theirs in TREC.items():
         assert measure(ours, lists, targets) == pytest.approx([judged[q][theirs] for q in truth])

@@ -41,10 +41,24 @@ def test_both_sources_of_ml_100k_give_one_fingerprint(tmp_path, monkeypatch, sam
     assert second.digest == first.digest
 
 
-def test_amazon_beauty_is_the_published_5_core(tmp_path):
-    files = split_of(declared(tmp_path, "amazon-beauty", protocol="leave-one-out"))
-    assert files.output.info["after"] == {"events": 198_502, "users": 22_363, "items": 12_101}
-    assert files.split.task.attributes.shape == (12_101, 637)
+@pytest.mark.parametrize(
+    ("name", "events", "users", "items", "attributes", "hides_seen"),
+    [
+        ("amazon-beauty", 198_502, 22_363, 12_101, 637, True),
+        ("amazon-toys", 167_597, 19_412, 11_924, 1_027, True),
+        ("amazon-sports", 296_337, 35_598, 18_357, 2_277, True),
+        ("yelp", 316_354, 30_431, 20_033, 1_001, False),
+        ("lastfm", 52_551, 1_090, 3_646, 388, True),
+    ],
+)
+def test_the_default_filter_leaves_the_published_5_core(
+    tmp_path, name, events, users, items, attributes, hides_seen
+):
+    files = split_of(declared(tmp_path, name, protocol="leave-one-out"))
+    counts = {"events": events, "users": users, "items": items}
+    assert files.output.info["before"] == files.output.info["after"] == counts
+    assert files.split.task.attributes.shape == (items, attributes)
+    assert files.split.task.hide_seen == hides_seen
 
 
 def beats_chance(benchmark):
