@@ -12,14 +12,17 @@ from torch import Tensor
 from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
 from pipeline.training.model import ListModel, Model, create
+from pipeline.training.randomness import seed_all, seeded
+from pipeline.training.tensors import load_weights
 
 KEYED = False
 
 _TRUSTED = ("pipeline.", "torch.", "builtins")
 _USERS_ASKED, _LIST_LENGTH = 8, 10
+_OTHER_SEED = 2**31 - 1  # Than the fit's, so that a draw which is not saved shows.
 _REMEDY = (
-    "create all that it learns in __init__, at its final shape, as an nn.Parameter or an "
-    "nn.Buffer, and fill that in `fit`"
+    "keep all that it learns or draws at random in an nn.Buffer, which `fit` may replace, or in "
+    "an nn.Parameter that has its final shape in __init__"
 )
 
 
@@ -31,7 +34,7 @@ def with_saving_check(kind: type[Model]) -> type[Model]:
 
     def fit(self: Model, events: Events) -> None:
         kind.fit(self, events)
-        with torch.random.fork_rng([events.device] if events.device.type == "cuda" else []):
+        with seeded(_OTHER_SEED, events.device):
             _require_saved(self, events)
 
     return type(kind.__name__, (kind,), {"fit": fit, "__module__": kind.__module__})
@@ -40,11 +43,11 @@ def with_saving_check(kind: type[Model]) -> type[Model]:
 def _require_saved(model: Model, events: Events) -> None:
     users = events.offsets.diff().nonzero()[:_USERS_ASKED, 0]
     history = events.history(users, events.offsets[users + 1])
-    copy = create(type(model), model.settings, model.task).to(events.device)
+    copy = create(type(model), model.settings, model.task)
     scores = _scores(model, history)
     try:
-        copy.load_state_dict(model.state_dict())
-        rebuilt = _scores(copy, history)
+        load_weights(copy, model.state_dict())
+        rebuilt = _scores(copy.to(events.device), history)
     except Exception as error:
         cause = " ".join(str(error).split())
         raise SeqbenchError(
@@ -59,7 +62,7 @@ def _require_saved(model: Model, events: Events) -> None:
 
 def _scores(model: Model, history: History) -> Tensor:
     modes = [(module, module.training) for module in model.modules()]
-    torch.manual_seed(0)
+    seed_all(0, history.users.device)
     scores = torch.as_tensor(_answer(model.eval(), history)).float()
     for module, mode in modes:
         module.training = mode

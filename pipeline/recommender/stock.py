@@ -8,6 +8,7 @@ import torch
 from pipeline.config import Config
 from pipeline.data.split import Array, Task
 from pipeline.training.model import Model, create
+from pipeline.training.randomness import seeded
 from pipeline.training.tensors import Tensors
 
 
@@ -34,14 +35,21 @@ class Stock:
 
 def grown(weights: Tensors, kind: type[Model], settings: Config, task: Task, had: int) -> Tensors:
     """Weights for `had` items, with the task's further ones as a fresh model has them."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        fresh = create(kind, settings, task).state_dict()
+    with seeded(0):
+        fresh, added = create(kind, settings, task).state_dict(), task.items - had
+    weights = dict(weights)
     for name, whole in fresh.items():
-        places = []
-        for size, saved in zip(whole.shape, weights[name].shape, strict=True):
-            old = torch.arange(saved)
-            places.append(old.where(old < had, old + size - saved))  # Padding stays last.
-        fresh[name] = whole.clone()
-        fresh[name][torch.meshgrid(*places, indexing="ij") if places else ()] = weights[name]
-    return fresh
+        saved = weights[name]
+        # Any other difference is that of a buffer which `fit` has sized.
+        growth = [added * (a - b == added) for a, b in zip(whole.shape, saved.shape, strict=False)]
+        if whole.dim() != saved.dim() or not any(growth):
+            continue
+        shape, places = [], []
+        for size, more in zip(saved.shape, growth, strict=True):
+            old = torch.arange(size)
+            places.append(old.where(old < had, old + more))  # Padding stays last.
+            shape.append(size + more)
+        start = whole if list(whole.shape) == shape else torch.zeros(shape)
+        weights[name] = start.to(saved.dtype, copy=True)
+        weights[name][torch.meshgrid(*places, indexing="ij")] = saved
+    return weights

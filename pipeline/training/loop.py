@@ -12,12 +12,13 @@ from pydantic import BaseModel
 
 from pipeline.data.ranking import Ranking
 from pipeline.data.split import Part, Queries, Split, Task
-from pipeline.training.device import require_memory
+from pipeline.training.device import create_within_memory
 from pipeline.training.events import Events
 from pipeline.training.fit import Fit
 from pipeline.training.model import Model, TrainedModel, create, fit_without_gradients
+from pipeline.training.randomness import seeded
 from pipeline.training.ranker import rank
-from pipeline.training.tensors import Tensors, prefixed, snapshot, under
+from pipeline.training.tensors import Tensors, load_weights, prefixed, snapshot, under
 from pipeline.training.trainer import Trainer
 
 Phase = Literal["select", "refit"]  # With queries that choose the epoch, and without.
@@ -74,9 +75,9 @@ class Fitted:
 def build(
     kind: type[Model], settings: Any, task: Task, weights: Tensors, device: torch.device
 ) -> Model:
-    with torch.random.fork_rng(devices=[]):
+    with seeded(0):
         model = create(kind, settings, task)
-    model.load_state_dict(weights)
+    load_weights(model, weights)
     return model.to(device).eval()
 
 
@@ -106,13 +107,10 @@ class Fitter:
         self, fit: Fit, progress: Progress | None = None, saved: Tensors | None = None
     ) -> Tensors:
         """Returns the weights. Resuming a checkpoint adds to `progress` and empties `saved`."""
-        require_memory(self.kind, self.settings, fit.task, self.device)
         progress = progress or Progress()
         started = time.perf_counter() - progress.seconds
-        # The caller's random state is not ours to move.
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(self.seed)
-            model = create(self.kind, self.settings, fit.task).to(self.device)
+        with seeded(self.seed, self.device):
+            model = create_within_memory(self.kind, self.settings, fit.task, self.device)
             events = Events(fit.events(), model.task, self.device)
             fit_without_gradients(model, events)
             if isinstance(model, TrainedModel):

@@ -17,7 +17,8 @@ from pipeline.training.graphs import Graphed
 from pipeline.training.kernels.heap import reuse_freed_memory
 from pipeline.training.model import DivergedError, TrainedModel, lay_out_weights
 from pipeline.training.optimizer import Optimizer
-from pipeline.training.tensors import Tensors, prefixed, under
+from pipeline.training.randomness import seed_all
+from pipeline.training.tensors import Tensors, load_weights, prefixed, set_buffer, under
 
 _STEPS_BETWEEN_AVERAGES = 8
 _WARM_UP_SHARE = 0.03
@@ -33,7 +34,7 @@ class Trainer:
             _load_parameters(model, start)
         self.model, self.events, self.seed = model, events, seed
         # The model to evaluate and keep: the running average, if there is one.
-        self.result = copy.deepcopy(model) if settings.average_epochs else model
+        self.result = _with_own_parameters(model) if settings.average_epochs else model
         # Again, as `fit` may have replaced a weight, and a copied GRU's are not in one block.
         lay_out_weights(model)
         lay_out_weights(self.result)
@@ -49,7 +50,8 @@ class Trainer:
         """Runs epoch `number`, from 1, and returns its mean loss."""
         settings = self.model.settings
         # Seeded by epoch, so a resumed run draws what an unbroken one would.
-        torch.manual_seed(int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0]))
+        seed = np.random.SeedSequence([self.seed, number]).generate_state(1)[0]
+        seed_all(int(seed), self.events.device)
         self.model.train()
         self._loss_sum.zero_()
         epoch = self.model.epoch(self.events, settings.batch_size_for(self.events.nowhere))
@@ -70,6 +72,8 @@ class Trainer:
                 memory = min(settings.average_epochs, elapsed / 4)
                 self._average(min(1.0, (step - averaged_at) / epoch.steps / memory))
                 averaged_at = step
+        for name, buffer in self.model.named_buffers(remove_duplicate=False):
+            set_buffer(self.result, name, buffer)  # The epoch may have replaced it.
         loss = self._loss_sum.item() / epoch.steps
         if not math.isfinite(loss):
             raise DivergedError(f"the loss became NaN in epoch {number}; lower the learning_rate")
@@ -79,8 +83,6 @@ class Trainer:
     def _average(self, share: float) -> None:
         average = get_ema_multi_avg_fn(decay=1 - share)
         average(list(self.result.parameters()), list(self.model.parameters()), None)
-        for kept, current in zip(self.result.buffers(), self.model.buffers(), strict=True):
-            kept.copy_(current)
 
     def state(self) -> Tensors:
         return (
@@ -90,9 +92,14 @@ class Trainer:
         )
 
     def restore(self, tensors: Tensors) -> None:
-        self.model.load_state_dict(under("model", tensors))
-        self.result.load_state_dict(under("result", tensors))
+        load_weights(self.model, under("model", tensors))
+        load_weights(self.result, under("result", tensors))
         self._optimizer.restore(under("optimizer", tensors))
+
+
+def _with_own_parameters(model: TrainedModel) -> TrainedModel:
+    """A copy that shares the buffers and the task, which are not averaged and may be large."""
+    return copy.deepcopy(model, {id(one): one for one in (model.task, *model.buffers())})
 
 
 @torch.no_grad()

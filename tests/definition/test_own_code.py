@@ -106,7 +106,11 @@ def test_weights_are_never_run_with_code_that_was_edited_since(shop, tmp_path):
     ("old", "new", "message"),
     [
         ("torch.nn.Buffer(torch.zeros(task.items))", "torch.zeros(task.items)", "differently"),
-        ("self.counts += ", "self.counts, self.spare = self.counts[:3], ", "cannot be rebuilt"),
+        (
+            "self.counts += ",
+            "self.spare = torch.nn.Linear(1, 1); self.counts += ",
+            "cannot be rebuilt",
+        ),
     ],
 )
 def test_a_model_that_forgets_what_it_learnt_fails_alone(shop, tmp_path, old, new, message):

@@ -11,7 +11,7 @@ from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.models import SequenceModel
 from pipeline.models.cosrec import Stage
-from pipeline.training.device import require_memory
+from pipeline.training.device import create_within_memory
 from pipeline.training.events import Events
 from pipeline.training.ranker import rank
 from tests.splits import CPU, events_of, leave_one_out, log_of, models, noise, with_columns
@@ -112,7 +112,7 @@ def test_a_sequence_model_cannot_see_any_column_of_later_events(name):
 def test_a_model_that_would_not_fit_refuses_before_it_starts(name, items):
     kind = plugins.load("model", name)
     with pytest.raises(SeqbenchError, match=f"would need .* GB for 10 users and {items:,} items"):
-        require_memory(kind, kind.Settings(), Task(10, items), CPU)
+        create_within_memory(kind, kind.Settings(), Task(10, items), CPU)
 
 
 def test_horizon_ranks_with_its_latest_weights():
