@@ -16,7 +16,7 @@ from pipeline.config.errors import ConfigError
 from pipeline.definition import plugins
 from pipeline.definition.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
 from pipeline.definition.scheduling import Scheduling
-from pipeline.errors import SeqbenchError, did_you_mean, unknown_name
+from pipeline.errors import SeqbenchError, did_you_mean, running_users_code, unknown_name
 from pipeline.metrics import metric_name
 from pipeline.settings import read_settings
 
@@ -103,6 +103,10 @@ class Benchmark(BenchmarkFile):
     folder: Path
     left_out: tuple[str, ...] = ()  # The labels of the file's models that `narrowed` dropped.
 
+    def model_post_init(self, context: Any) -> None:
+        for protocol in self.protocols:
+            protocol.place_in(self.folder)
+
     @property
     def model_labels(self) -> set[str]:
         """All that the file has, also if this run is narrowed."""
@@ -165,6 +169,7 @@ def noting_misplaced_keys() -> Iterator[None]:
         raise
 
 
+@running_users_code()
 @noting_misplaced_keys()
 def load_benchmark(source: str | Path) -> Benchmark:
     """`source` is a benchmark's name or a TOML file."""

@@ -8,7 +8,7 @@ from pipeline.definition import plugins
 from pipeline.definition.benchmark import Benchmark, noting_misplaced_keys
 from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.definition.metric_loading import load_metric
-from pipeline.errors import SeqbenchError
+from pipeline.errors import SeqbenchError, running_users_code
 from pipeline.metrics import Metric, cutoff_of, metric_name
 from pipeline.store import keys
 
@@ -61,6 +61,7 @@ def list_length(benchmark: Benchmark, protocol: ProtocolEntry) -> int:
     return max(LEAST_LIST_LENGTH, *map(cutoff_of, benchmark.metric_references(protocol)))
 
 
+@running_users_code()
 def check_metrics(benchmark: Benchmark) -> None:
     for dataset, protocol in benchmark.splits:
         load_metrics(benchmark, protocol)
@@ -69,6 +70,7 @@ def check_metrics(benchmark: Benchmark) -> None:
                 _require_attributes(dataset, f"the metric '{metric}'")
 
 
+@running_users_code()
 @noting_misplaced_keys()
 def check(benchmark: Benchmark) -> None:
     """Refuses, before any work, what could only fail later."""

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import unicodedata
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
@@ -11,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from pipeline.data.dataset import Dataset
 from pipeline.data.protocol import Protocol
 from pipeline.definition import plugins
+from pipeline.errors import SeqbenchError
 from pipeline.rerankers import Reranker
 
 KEYED = False
@@ -84,9 +86,10 @@ class Entry(BaseModel):
     def _configured(self) -> Any:
         if plugins.is_own(self.plugin):
             raise plugins.unknown(self.family, self.plugin, plugins.files(self.family))
-        return plugins.load(self.family, self.plugin).parse(
-            self.settings, f"{self.family} '{self.label}'", self.own_keys()
-        )
+        return self._with_settings(plugins.load(self.family, self.plugin))
+
+    def _with_settings(self, kind: Any) -> Any:
+        return kind.parse(self.settings, f"{self.family} '{self.label}'", self.own_keys())
 
 
 class DatasetEntry(Entry):
@@ -109,8 +112,21 @@ class ProtocolEntry(Entry):
 
     datasets: tuple[str, ...] | None = None
 
+    _folder: Path = Path()  # Private, as the benchmark file has no say in it.
+
+    def place_in(self, folder: Path) -> None:
+        """Tells it where its benchmark file lies, beside which an own protocol is looked for."""
+        self._folder = folder
+
     def load(self) -> Protocol:
-        return self._configured()
+        kind = plugins.load("protocol", self.name, self._folder)
+        if not issubclass(kind, Protocol):
+            raise SeqbenchError(
+                f"the protocol '{self.name}' must subclass pipeline.data.protocol.Protocol"
+            )
+        if missing := ", ".join(sorted(kind.__abstractmethods__)):
+            raise SeqbenchError(f"the protocol '{self.name}' must define {missing}")
+        return self._with_settings(kind)
 
 
 class RerankEntry(Entry):

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from pipeline.errors import USERS_PACKAGES
 from pipeline.store.imports import (
     PACKAGE,
     READING,
@@ -72,6 +73,7 @@ def import_own(source: str, folder: Path) -> ModuleType:
     elif not source.startswith(f"{PACKAGE.name}.") and (found := module_file(folder, source)):
         root, name, path = folder.absolute(), source, found.absolute()
     else:
+        USERS_PACKAGES.update({top_of(source)} - {PACKAGE.name})
         return importlib.import_module(source)
 
     def read(other: str) -> Source | None:
@@ -85,5 +87,6 @@ def import_own(source: str, folder: Path) -> ModuleType:
     package = f"{READING}_{hashlib.sha256(repr(content).encode()).hexdigest()[:16]}"
     if package not in READINGS:
         keep_reading(package, sources.values())
+        USERS_PACKAGES.add(package)
         sys.meta_path.append(_ReadingLoader(package))
     return importlib.import_module(f"{package}.{entry.name}")

@@ -5,13 +5,12 @@ Users' own are named `file.py:Class` or `package.module:Class`.
 
 import ast
 import importlib
-import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 from pipeline.definition import own_code
-from pipeline.errors import SeqbenchError, unknown_name
+from pipeline.errors import SeqbenchError, reason, unknown_name
 from pipeline.store.data_files import data_files_of
 from pipeline.store.imports import PACKAGE, Sources
 
@@ -39,7 +38,7 @@ def unknown(family: Family, name: str, valid: Iterable[str]) -> SeqbenchError:
     message = unknown_name(family, name, valid)
     if family == "dataset":
         message += '. For files of your own, give path = "..."'
-    elif family in ("model", "metric"):
+    elif family in ("model", "protocol", "metric"):
         file = name if name.endswith(".py") else "file.py"
         message += f'. Name one of your own with its class, as "{file}:Class"'
     return SeqbenchError(message)
@@ -70,7 +69,7 @@ def _load_own(family: Family, name: str, folder: Path) -> type:
     try:
         module = own_code.import_own(source, folder)
     except (Exception, SystemExit) as error:
-        raise SeqbenchError(f"cannot load the {family} '{name}': {_cause(error)}") from error
+        raise SeqbenchError(f"{reason(error)} (while loading the {family} '{name}')") from error
     classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
     if class_name not in classes:
         raise SeqbenchError(f"{source}: {unknown_name('class', class_name, classes)}")
@@ -81,11 +80,3 @@ def _load_own(family: Family, name: str, folder: Path) -> type:
     if not Sources([kind]).find(module.__name__):
         raise SeqbenchError(f"the {family} '{name}' has no source to read; put it in a .py file")
     return kind
-
-
-def _cause(error: BaseException) -> str:
-    ours = str(PACKAGE)
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if frame.name == "<module>" and ours not in frame.filename]
-    place = f"{theirs[-1].filename}, line {theirs[-1].lineno}: " if theirs else ""
-    return f"{place}{type(error).__name__}: {error}"

@@ -2,19 +2,12 @@
 
 import importlib
 import time
-import traceback
 from datetime import UTC, datetime
 from typing import Any
 
 from pipeline import progress
 from pipeline.definition.plan import Plan, Step
-from pipeline.errors import (
-    DamagedError,
-    NotEnoughDataError,
-    SeqbenchError,
-    UnavailableError,
-    reason,
-)
+from pipeline.errors import DamagedError, NotEnoughDataError, SeqbenchError, describe, reason
 from pipeline.steps import garbage
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import Job
@@ -78,13 +71,6 @@ def _call(job: Job, steps: Plan, step: Step, done: Walk) -> Output:
 def is_skip(job: Job, error: BaseException) -> bool:
     """Too little data is normal for an early date, and a fault when all the data is used."""
     return isinstance(error, NotEnoughDataError) and job.as_of is not None
-
-
-def describe(error: Exception) -> str:
-    """Our own errors speak for themselves; any other needs its traceback."""
-    if isinstance(error, SeqbenchError | UnavailableError):
-        return str(error)
-    return "".join(traceback.format_exception(error)).rstrip()
 
 
 @garbage.rare_full_collections()

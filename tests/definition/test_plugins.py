@@ -13,7 +13,7 @@ def load(folder, name="mine.py:Mine"):
     ("files", "message"),
     [
         ({}, "No such file"),
-        ({"mine.py": "class Mine(:"}, r"SyntaxError.*mine\.py, line 1"),
+        ({"mine.py": "class Mine(:"}, r"mine\.py, line 1: SyntaxError"),
         ({"mine.py": "import a", "a.py": "\nx = y"}, r"a\.py, line 2: NameError"),
         ({"mine.py": "import not_installed"}, r"mine\.py, line 1: .*'not_installed'"),
         ({"mine.py": "raise SystemExit(2)"}, r"mine\.py, line 1: SystemExit"),
