@@ -213,6 +213,10 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.splitlines()))
 
 
+def escape_latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
 def markdown(board: Board) -> str:
     blocks = [f"## {escape_markdown(board.title)}"]
     for columns in page_tables(board) + group_tables(board):
@@ -224,12 +228,10 @@ def markdown(board: Board) -> str:
 
 def latex(board: Board) -> str:
     """Needs the packages booktabs and adjustbox."""
-    escapes, lines = str.maketrans(_LATEX), [r"\begin{table}", r"\centering"]
-    lines.append(rf"\caption{{{' '.join([f'{board.title}.', *notes(board)]).translate(escapes)}}}")
+    lines = [r"\begin{table}", r"\centering"]
+    lines.append(rf"\caption{{{escape_latex(' '.join([f'{board.title}.', *notes(board)]))}}}")
     for columns in page_tables(board):
-        header, *body = [
-            " & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows_of(columns)
-        ]
+        header, *body = [" & ".join(map(escape_latex, row)) + r" \\" for row in rows_of(columns)]
         alignment = "".join("r" if column.numeric else "l" for column in columns)
         lines += ["", r"\medskip"]
         lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{alignment}}}"]
