@@ -30,8 +30,7 @@ def restocked(job: Job, standing: Standing) -> Output | None:
 
     def build(draft: Draft) -> None:
         with job.store.scratch() as scratch:
-            for name in package.files:
-                (scratch / name).symlink_to(package.path(name))
+            package.link_into(scratch)
             replace(Contents.read(scratch), stock=today.stock()).write(draft.folder)
         shutil.copy(package.path(package.info["code"]), draft.folder)
         draft.info = package.info

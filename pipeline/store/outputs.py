@@ -58,6 +58,12 @@ class Output(BaseModel):
         """One of its files on this machine's disk, or a DamagedError. Do not change it."""
         return self._store.local_copy(self, name)
 
+    def link_into(self, folder: Path) -> None:
+        """For a reader that wants all its files in one folder. Do not write through the links."""
+        folder.mkdir(exist_ok=True)
+        for name in self.files:
+            (folder / name).symlink_to(self.path(name))
+
     def source(self, ref: str) -> "Output":
         """Another output in the same store."""
         return self._store.get(ref)

@@ -18,9 +18,8 @@ def save_model(package: Output, target: Path) -> None:
     info = package.info
     with tempfile.TemporaryDirectory() as scratch:
         data, code = Path(scratch, "recommender"), Path(scratch, "code")
-        data.mkdir()
-        for name in package.files.keys() - {info["code"]}:
-            (data / name).symlink_to(package.path(name))  # MLflow copies what a link leads to.
+        package.link_into(data)  # MLflow copies what a link leads to.
+        (data / info["code"]).unlink()
         shutil.unpack_archive(package.path(info["code"]), code)
         mlflow.pyfunc.save_model(
             target,
