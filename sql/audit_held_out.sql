@@ -26,7 +26,7 @@ targets AS (
         in_part.item,
         if($rule = 'whole-part', spans.begin_row, coalesce(baskets.first_row, in_part."row"))
             AS query_row,
-        coalesce(spans.first_known_row < query_row, false) AS asked,
+        coalesce(spans.first_known_row < query_row, false) OR $new_users AS asked,
         spans.fitted AS fitted_user
     FROM in_part
     INNER JOIN spans USING ("user")

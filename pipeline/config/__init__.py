@@ -30,6 +30,11 @@ def nanoseconds(moment: datetime) -> int:
     return (as_utc(moment) - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) * 1000
 
 
+def moment_of(nanoseconds: int) -> datetime:
+    """To the second."""
+    return datetime.fromtimestamp(nanoseconds // 10**9, UTC)
+
+
 def _midnight_if_date(value: object) -> object:
     return datetime.combine(value, time()) if type(value) is date else value
 

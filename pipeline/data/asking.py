@@ -18,6 +18,7 @@ class Asker:
     kinds: Array | None
     is_target: Array | None
     opens_basket: Array | None
+    asks_new_users: bool = False  # Also those with no history.
 
     def queries(self, begins: Array, ends: Array) -> Queries:
         """Each user's part runs from a row in `begins` up to one in `ends`."""
@@ -28,7 +29,7 @@ class Asker:
         # Where the history of each target's query ends.
         stops = begins[users] if self.rule == "whole-part" else self._step_starts(rows)
         lengths = self._known_before(stops) - self._known_before(self.offsets)[users]
-        asked = lengths > 0
+        asked = (lengths > 0) | self.asks_new_users
         if self.rule == "last-event":
             lasts = np.bincount(users).cumsum() - 1
             asked &= stops == stops[lasts[users]]

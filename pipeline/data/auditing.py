@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
+from pipeline.config import moment_of
 from pipeline.data.database import Database
 from pipeline.data.dataset import LeftOut
 from pipeline.data.split import PARTS, Array, Part
@@ -105,6 +105,7 @@ class Auditor:
         db, protocol, catalogue = self.db, self.info["protocol"], self.info["catalogue"]
         refitted = part == "test" and protocol["refit"]
         asking = {"rule": protocol["queries"], "together": protocol["ties"] == "together"}
+        asking["new_users"] = self.info.get("asks_new_users", False)
         db.create("held_out", "audit_held_out.sql", part=part, refitted=refitted, **asking)
         counts = db.row("audit_queries.sql", catalogue=catalogue, refitted=refitted)
         hidden = 0
@@ -147,7 +148,7 @@ def _share(count: int, total: int) -> float:
 
 
 def _moment(nanoseconds: int) -> str:
-    return f"{datetime.fromtimestamp(nanoseconds // 10**9, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return f"{moment_of(nanoseconds):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _spread(sizes: Array) -> Figures:

@@ -2,7 +2,8 @@
 
 stored_events.py describes events.parquet. users.parquet holds each user's id and cuts, and
 items.parquet each item's id, title and attributes. In both, those that the fitted period has are
-marked `fitted` and come first. With vectors, the catalogue's other items follow them.
+marked `fitted` and come first. With vectors, the catalogue's other items follow them. A rolling
+fit's period keeps what the cold filter would drop, and marks the others `warm`.
 """
 
 from dataclasses import dataclass
@@ -39,6 +40,11 @@ class SplitFiles:
         """The protocol's settings, with `seen` and `ties` settled."""
         return self.output.info["protocol"]
 
+    @property
+    def has_test_part(self) -> bool:
+        """The period of a rolling protocol's fit has none."""
+        return bool(self.output.info.get("has_test_part", True))
+
     @cached_property
     def users(self) -> pl.DataFrame:
         return pl.read_parquet(self.output.path("users.parquet"), glob=False)
@@ -72,9 +78,18 @@ class SplitFiles:
         numbers = np.arange(len(users)) - np.searchsorted(users, users)
         return pl.DataFrame({"user": self.users["id"].gather(users), "query": numbers})
 
+    @cached_property
+    def attribute_names(self) -> pl.Series:
+        """Of the columns of `task.attributes`."""
+        catalogue = self.items.head(self.output.info["catalogue"])
+        return catalogue["attributes"].explode().drop_nulls().unique().sort()
+
+    def can_ask(self, part: Part) -> bool:
+        return bool(len(self.split.queries[part]) and self.split.train_lengths.any())
+
     def require_queries(self) -> None:
-        for part in PARTS:
-            if not len(self.split.queries[part]) or not self.split.train_lengths.any():
+        for part in PARTS if self.has_test_part else PARTS[:1]:
+            if not self.can_ask(part):
                 counts = ", ".join(f"{n:,} {name}" for name, n in self.output.info["parts"].items())
                 raise NotEnoughDataError(f"no {part} query can be asked; events: {counts}")
 
@@ -100,6 +115,7 @@ class SplitFiles:
             stored.kind_numbers(events, kinds) if len(outside) else log.kinds,
             stored.optional(events, stored.IS_TARGET),
             stored.optional(events, stored.BASKET, stored.run_starts("user", stored.BASKET)),
+            info.get("asks_new_users", False),
         )
         validation, test = offsets[:-1] + self._cuts
         spans = {"validation": (validation, test), "test": (test, offsets[1:])}
@@ -129,7 +145,13 @@ class SplitFiles:
             queries=queries,
             refit=self.protocol["refit"],
             select_by=self.protocol["select_by"],
+            warm=self._warm(),
         )
+
+    def _warm(self) -> tuple[Array, Array] | None:
+        if "warm" not in self.users:
+            return None
+        return self.users["warm"].to_numpy(), self.items["warm"].to_numpy()
 
     @cached_property
     def _offsets(self) -> Array:

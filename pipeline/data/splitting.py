@@ -54,7 +54,7 @@ class Splitter:
             by_details = seed is not None and bool(source.select(pl.col(DETAILS)).collect_schema())
             order = {"order": BY_ROW[:-1] if by_details else BY_ROW, "by_details": by_details}
             dropped = before["events"] - db.create("events", "drop_repeats.sql", **order)
-        instants = protocol.instants(db)
+        instants = self._instants()
         test_from = instants.get("test_from")
         catalogue = Catalogue.before_filter(
             db, prepared.get("items.parquet"), self._date, test_from
@@ -71,20 +71,22 @@ class Splitter:
         counts, fitted_kinds = writer.counts, writer.fitted_kinds
         if protocol.ties == "auto" and ties == "shuffled":
             _require_order(counts["unordered users"], int((users["events"] > 1).sum()))
+        users, items = self._marked(users, items)
         users.write_parquet(folder / "users.parquet")
         items.write_parquet(folder / "items.parquet")
         if (vectors := catalogue.vectors(ranked)) is not None:
             np.save(folder / VECTORS, vectors)
 
         ends = users.select(pl.col("validation_from", "test_from", "events").sum()).row(0)
-        seen = self._seen_rule(counts["training repeats"], counts["training targets"])
-        settings = protocol.settings(db) | {"seen": seen, "ties": ties}
+        seen = self._seen_rule(*self._repeats(counts))
+        settings = self._settings() | {"seen": seen, "ties": ties}
         left_out = Counter(unread)
         left_out["later"] += source.select(pl.len()).collect().item() - before["events"]
         left_out["repeats"], left_out["cold"] = dropped, before["events"] - dropped - ends[2]
         fingerprint, digests = fingerprints(events, users, items, settings)
         return fingerprint, {
             **digests,
+            **self._facts(),
             "protocol": settings,
             "before": before,
             "after": {"events": ends[2], "users": len(users), "items": items_with_events},
@@ -95,7 +97,7 @@ class Splitter:
             "target_kinds": kinds.targets and sorted(fitted_kinds.intersection(kinds.targets)),
             "targets": counts["targets"],
             "repeats": counts["repeats"],
-            "left_out": _reported(left_out, ends[2]),
+            "left_out": self._reported(left_out, ends[2]),
             "dropped_repeats": dropped,
             "instants": instants,
             "has_attributes": "items.parquet" in prepared and self.dataset.describes_items(),
@@ -137,8 +139,7 @@ class Splitter:
     def _filter(self, fitted_before: int | None, by_row: bool) -> tuple[pl.DataFrame, int]:
         """Drops cold events. Returns the users that are left, and how many items are."""
         db, period = self.db, {"fitted_before": fitted_before}
-        while db.delete("drop_cold.sql", **period, **self._least):
-            pass
+        self._drop_unfitted(fitted_before)
         db.create("users", "index_kept.sql", side="users", by_row=by_row, **period)
         items = db.create("items", "index_kept.sql", side="items", by_row=by_row, **period)
         return db.query("list_kept.sql", side="users"), items
@@ -146,12 +147,7 @@ class Splitter:
     def _ranked(self, items: pl.DataFrame, before: dict[str, int]) -> pl.Series:
         """The ids of the catalogue."""
         if not items["fitted"].any():
-            thresholds = " and ".join(f"{name} = {value}" for name, value in self._least.items())
-            raise NotEnoughDataError(
-                f"the cold filter leaves nothing: {before['events']:,} events of "
-                f"{before['users']:,} users and {before['items']:,} items{self._date_clause}, "
-                f"and 0 to fit on with {thresholds}"
-            )
+            raise NotEnoughDataError(self._nothing_to_fit(before))
         ids = items.filter("ranked" if "ranked" in items.columns else "fitted")["id"]
         if len(ids) > MAX_CATALOGUE:
             advice = "raise min_item_events" + (", or describe fewer" * ("ranked" in items.columns))
@@ -168,12 +164,59 @@ class Splitter:
             return "hidden"
         counted = "targets" if self.protocol.target_kinds else "events"
         advice = ' To predict only new items, set repeats = "first" on the dataset.'
-        progress.say(
+        self._say(
             f"  {repeats:,} of {targets:,} training {counted} repeat an item, so seen items are "
             f"ranked, not hidden.{advice if self.dataset.repeats == 'keep' else ''}",
             "yellow",
         )
         return "ranked"
+
+    def _reported(self, left_out: Counter[LeftOut], kept: int) -> dict[LeftOut, int]:
+        counts = {reason: left_out[reason] for reason in REASONS if left_out[reason]}
+        if counts:
+            reasons = "; ".join(f"{count:,} {REASONS[reason]}" for reason, count in counts.items())
+            self._say(
+                f"  {kept:,} of {kept + left_out.total():,} rows are kept. Left out: {reasons}"
+            )
+        return counts
+
+    def _drop_cold(self, fitted_before: int | None) -> None:
+        while self.db.delete("drop_cold.sql", fitted_before=fitted_before, **self._least):
+            pass
+
+    # The splits of a rolling protocol differ in what follows.
+
+    def _instants(self) -> dict[str, int]:
+        return self.protocol.instants(self.db)
+
+    def _drop_unfitted(self, fitted_before: int | None) -> None:
+        self._drop_cold(fitted_before)
+
+    def _marked(
+        self, users: pl.DataFrame, items: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """With any further columns. The events have been written by now."""
+        return users, items
+
+    def _repeats(self, counts: Counter[str]) -> tuple[int, int]:
+        return counts["training repeats"], counts["training targets"]
+
+    def _settings(self) -> dict[str, Any]:
+        return self.protocol.settings(self.db)
+
+    def _facts(self) -> dict[str, Any]:
+        return {}
+
+    def _nothing_to_fit(self, before: dict[str, int]) -> str:
+        thresholds = " and ".join(f"{name} = {value}" for name, value in self._least.items())
+        return (
+            f"the cold filter leaves nothing: {before['events']:,} events of "
+            f"{before['users']:,} users and {before['items']:,} items{self._date_clause}, "
+            f"and 0 to fit on with {thresholds}"
+        )
+
+    def _say(self, message: str, style: str | None = None) -> None:
+        progress.say(message, style)
 
     @property
     def _least(self) -> dict[str, int]:
@@ -197,13 +240,3 @@ def _require_order(unordered: int, users: int) -> None:
             'is unknown. If a second column orders them, set columns = { time = ["first", '
             '"second"] }; if the rows do, set ties = "source" on the protocol; or else "shuffled"'
         )
-
-
-def _reported(left_out: Counter[LeftOut], kept: int) -> dict[LeftOut, int]:
-    counts = {reason: left_out[reason] for reason in REASONS if left_out[reason]}
-    if counts:
-        reasons = "; ".join(f"{count:,} {REASONS[reason]}" for reason, count in counts.items())
-        progress.say(
-            f"  {kept:,} of {kept + left_out.total():,} rows are kept. Left out: {reasons}"
-        )
-    return counts

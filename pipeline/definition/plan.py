@@ -180,7 +180,7 @@ def _add_model(
 
     depth = model.rerank.load().candidates if model.rerank else None
     arguments = {"name": model.name, "protocol": protocol, "depth": depth}
-    answers = {"ranked": steps.add(rank, place, arguments, split=split, trained=trained)}
+    answers = {"ranked": steps.add(rank, place, arguments, **inputs, trained=trained)}
     if model.rerank:
         arguments = {"protocol": protocol, "entry": model.rerank}
         answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)

@@ -65,7 +65,15 @@ class Recommender:
         self._reranker = reranker(**rerank["settings"]) if reranker else None
         self._calibration = rerank.get("calibration", [])
 
-    def answer(self, users: Ids, items: Ids, log: Log, queries: Queries, length: int) -> Ranking:
+    def answer(
+        self,
+        users: Ids,
+        items: Ids,
+        log: Log,
+        queries: Queries,
+        length: int,
+        by_score: bool = False,
+    ) -> Ranking:
         """The log and the queries count in `users` and `items`; the lists, in `self.items`.
 
         Unknown items leave a history, and one with none left gets the popular items.
@@ -83,7 +91,7 @@ class Recommender:
         if own := queries.candidates:
             queries = replace(queries, candidates=replace(own, items=numbers[own.items]))
         events, asked = _Requests(known, self.task, self._device, owners), queries.lengths > 0
-        found = self._rank(events, queries.take(np.flatnonzero(asked)), length)
+        found = self._rank(events, queries.take(np.flatnonzero(asked)), length, by_score)
         if asked.all():
             return found
         popular = self._by(self._fallback, events, queries.take(np.flatnonzero(~asked)), length)
@@ -101,9 +109,9 @@ class Recommender:
             model, events, queries, length, None, by_score, self._counts, self._sold_out
         )
 
-    def _rank(self, events: Events, queries: Queries, length: int) -> Ranking:
+    def _rank(self, events: Events, queries: Queries, length: int, by_score: bool) -> Ranking:
         if not (reranker := self._reranker):
-            return self._by(self._model, events, queries, length)
+            return self._by(self._model, events, queries, length, by_score)
         if length > reranker.candidates:
             raise SeqbenchError(f"k is {length}, but {reranker.candidates} items are re-ranked")
         assert self.task.attributes is not None

@@ -11,7 +11,9 @@ from pipeline.definition import plugins
 from pipeline.definition.components import load_model, load_trained
 from pipeline.errors import SeqbenchError
 from pipeline.recommender.bundle import Bundle, importable
+from pipeline.steps.contents import contents_of
 from pipeline.steps.job import Job
+from pipeline.steps.period import WEIGHTS, fit_of, served_events
 from pipeline.store import keys
 from pipeline.store.imports import top_of
 from pipeline.store.outputs import Draft, Output
@@ -25,16 +27,16 @@ _CODE = "code.zip"
 def pack(
     job: Job, name: str, length: int, sources: dict[str, Output], prepared: Output | None = None
 ) -> Output:
-    """The model that answered the test part. `sources` holds split, trained and maybe reranked.
+    """The model that answered the test part or, under a rolling protocol, the one after it.
 
-    `prepared` tells what is on sale today.
+    `sources` holds split, trained and maybe reranked. `prepared` tells what is on sale today.
     """
     from pipeline.data.split_files import SplitFiles
     from pipeline.recommender import entry
-    from pipeline.recommender.contents import Contents
     from pipeline.recommender.stocktaking import Stocktaking
 
-    split, trained, folder = sources["split"], sources["trained"], job.benchmark.folder
+    split, trained, folder = served_events(sources), sources["trained"], job.benchmark.folder
+    served = fit_of(trained, "served") if "fits" in trained.info else None
     if "model" not in trained.info:  # Of format 1, whose digest of code no code has today.
         kind, config = load_model(name, trained.recipe["settings"], folder)
     else:
@@ -45,19 +47,18 @@ def pack(
     if prepared and "items.parquet" in prepared.files:
         today = Stocktaking(files, prepared.path("items.parquet"), kind.reads_vectors(config))
     stock = today and today.digest
+    until = {"fitted_until": sources["split"].info["instants"]["end"]} if served else {}
 
     def build(draft: Draft) -> None:
-        data, bundle = files.split, Bundle([entry.answer, *classes])
-        Contents(
+        bundle, part = (
+            Bundle([entry.answer, *classes]),
+            "test" if files.split.refit else "validation",
+        )
+        weights = served.path(WEIGHTS) if served else trained.path(f"{part}.safetensors")
+        replace(
+            contents_of(kind, config, files, weights, length),
             model=bundle.name_of(kind),
-            settings=config.model_dump(mode="json"),
             rerank=rerank and rerank | {"name": bundle.name_of(classes[1])},
-            length=length,
-            users=files.users["id"].head(data.task.users).to_list(),
-            items=files.items["id"].head(data.task.items).to_list(),
-            task=data.task if kind.reads_vectors(config) else replace(data.task, vectors=None),
-            item_counts=data.item_counts("test"),
-            weights=trained.path(f"{'test' if data.refit else 'validation'}.safetensors"),
             stock=today.stock() if today and stock else None,
         ).write(draft.folder)
         bundle.write(draft.folder / _CODE)
@@ -69,9 +70,9 @@ def pack(
             "requirements": [f"{library}=={version}" for library, version in versions.items()],
             "length": length,
             "reads_vectors": kind.reads_vectors(config),
-        }
+        } | until
 
-    recipe = {
+    recipe = until | {
         "split": split.digest,
         "trained": [trained.key, trained.digest],
         "reranker": rerank,

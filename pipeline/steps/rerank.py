@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.data.ranking import Ranking
-from pipeline.data.split import PARTS, Part
+from pipeline.data.split import PARTS, Array, Part, Queries
 from pipeline.data.split_files import SplitFiles
 from pipeline.definition.components import list_length
 from pipeline.definition.entries import ProtocolEntry, RerankEntry
@@ -29,12 +29,15 @@ def rerank(
         data = SplitFiles(split).split
         attributes, counts = data.task.attributes, data.item_counts("validation")
         candidates = {part: found for part in PARTS if (found := read_ranking(ranked, part))}
-        calibration = reranker.calibrate(candidates["validation"], data.queries["validation"])
+        rows, scored = _scored(candidates["validation"], data.queries["validation"])
+        calibration = reranker.calibrate(scored, data.queries["validation"].take(rows))
         relevance = reranker.relevance(calibration)
 
         def reranked(part: Part, weight: float, length: int) -> Ranking:
             assert attributes is not None
-            lists = reranker.rerank(candidates[part], relevance, attributes, weight, length)
+            rows, scored = _scored(candidates[part], data.queries[part])
+            lists = candidates[part].lists[:, :length].copy()
+            lists[rows] = reranker.rerank(scored, relevance, attributes, weight, length)
             return Ranking.of_lists(lists, data.queries[part])
 
         def recall_and_ild(weight: float) -> tuple[float, float]:
@@ -59,6 +62,17 @@ def rerank(
         "reranker": {"name": entry.name} | reranker.model_dump(mode="json"),
     }
     return job.cached("rerank", recipe, build, [type(reranker)], ["numpy"])
+
+
+def _scored(candidates: Ranking, queries: Queries) -> tuple[Array, Ranking]:
+    """Not the rows with NaN for scores: they hold the popular items, which keep their order."""
+    assert candidates.scores is not None
+    is_scored = ~np.isnan(candidates.scores[:, 0])
+    if is_scored.all():
+        return np.arange(len(queries)), candidates
+    ranks = candidates.ranks[is_scored[queries.query_of_target]]
+    rows = np.flatnonzero(is_scored)
+    return rows, Ranking(candidates.lists[rows], ranks, candidates.scores[rows])
 
 
 def most_diverse_weight(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pipeline.ledger.state import Standing
 from pipeline.steps.job import Job
+from pipeline.steps.period import served_events
 from pipeline.steps.stored import results_of
 from pipeline.store.outputs import Draft, Output
 
@@ -23,7 +24,7 @@ def restocked(job: Job, standing: Standing) -> Output | None:
     from pipeline.recommender.contents import Contents
     from pipeline.recommender.stocktaking import Stocktaking
 
-    files = SplitFiles(results[0].sources["split"])
+    files = SplitFiles(served_events(results[0].sources))
     today = Stocktaking(files, prepared.path("items.parquet"), package.info["reads_vectors"])
     if today.digest == package.recipe.get("stock"):
         return None

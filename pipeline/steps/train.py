@@ -24,7 +24,7 @@ def train(
     split: Output,
     tuned: Output | None = None,
 ) -> Output:
-    chosen = _best_trial(name, tuned) if tuned else {}
+    chosen = best_trial(name, tuned) if tuned else {}
     kind, config = load_model(name, chosen | settings, job.benchmark.folder)
     fitting = Fitting(job, kind, split)
 
@@ -38,7 +38,7 @@ def train(
             def on_epoch(so_far: Progress, epochs: int) -> None:
                 track(so_far.model_dump()["curve"])
                 last = so_far.curve[-1]
-                show(last.epoch, epochs, _note(last, epochs, metric_name(fitting.select_by)))
+                show(last.epoch, epochs, epoch_note(last, epochs, metric_name(fitting.select_by)))
 
             with fitting.fitter(config, seed, draft, on_epoch) as fitter:
                 fitted = fitter.fit_split(fitting.files.split)
@@ -51,7 +51,7 @@ def train(
     return fitting.cached("train", recipe, build, [config])
 
 
-def _best_trial(name: str, tuned: Output) -> dict[str, Any]:
+def best_trial(name: str, tuned: Output) -> dict[str, Any]:
     """Decided here and not by a trial, so that more trials can go on from those that diverged."""
     trials = tuned.info["trials"]
     if trials and not any(trial["state"] == "complete" for trial in trials):
@@ -62,6 +62,6 @@ def _best_trial(name: str, tuned: Output) -> dict[str, Any]:
     return tuned.info["best"]
 
 
-def _note(report: EpochReport, epochs: int, metric: str) -> str:
+def epoch_note(report: EpochReport, epochs: int, metric: str) -> str:
     figure = "refit" if report.validation is None else f"{metric} {report.validation:.4f}"
     return f"epoch {report.epoch}/{epochs}, loss {report.loss:.3f}, {figure}"

@@ -40,6 +40,13 @@ class Fitting:
         with measured_device(settings, draft.info) as device:
             yield Fitter(self._kind, config, judge, seed, device, checkpoints)
 
+    def digest(self, configs: Iterable[Config]) -> str:
+        """Of all that a fit with any of these settings reads of the split."""
+        features = features_read(self._kind, configs)
+        if self._judges_by_attributes:
+            features.add("attributes")
+        return split_digest(self._split, features)
+
     def cached(
         self,
         action: str,
@@ -52,11 +59,9 @@ class Fitting:
 
         `configs` are the settings that it may run with.
         """
-        kind, features = self._kind, features_read(self._kind, configs)
-        if self._judges_by_attributes:
-            features.add("attributes")
+        kind = self._kind
         recipe = recipe | {
-            "split": split_digest(self._split, features),
+            "split": self.digest(configs),
             "class": kind.__name__,
             "code": keys.source_digest([kind]),
         }

@@ -1,0 +1,141 @@
+"""A rolling protocol's fits. Each goes on from the one before it, back to a fresh start."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from safetensors.torch import load_file, save_file
+
+from pipeline.config import Config
+from pipeline.data.split_files import SplitFiles
+from pipeline.errors import NotEnoughDataError
+from pipeline.steps.fitting.fit import Fitting
+from pipeline.steps.job import Job
+from pipeline.steps.period import WEIGHTS, period_of
+from pipeline.store.outputs import Draft, Output
+from pipeline.training.fit import Fit
+from pipeline.training.growing import Names, carried_over
+from pipeline.training.loop import Fitter, Progress
+from pipeline.training.model import DivergedError, Model, TrainedModel
+from pipeline.training.settings import TrainingSettings
+from pipeline.training.tensors import Tensors
+
+# Of the fresh fit's epochs, beside the share of the events that are new; and of its rate.
+_EPOCH_SHARE, _RATE_SHARE = 0.08, 0.25
+
+# Is given the period, the progress since the fresh start, and the most epochs that it will reach.
+OnEpoch = Callable[[Output, Progress, int], None]
+
+
+@dataclass(frozen=True)
+class Chain:
+    job: Job
+    kind: type[Model]
+    config: Config
+    seed: int
+    _made: dict[tuple[str, ...], Output] = field(default_factory=dict)
+
+    def recipe(self, periods: Sequence[Output]) -> list[str]:
+        return [Fitting(self.job, self.kind, one).digest([self.config]) for one in periods]
+
+    def fit(self, periods: Sequence[Output], on_epoch: OnEpoch) -> Output:
+        """On the last period. The earlier fits are made only if this one is missing."""
+        fitting = Fitting(self.job, self.kind, periods[-1])
+
+        def build(draft: Draft) -> None:
+            start = self._start(periods, on_epoch)
+            before = Progress.model_validate(start.info if start else {})
+            config = self._shortened(start, fitting.files) if start else self.config
+
+            def shown(so_far: Progress, epochs: int) -> None:
+                on_epoch(periods[-1], _joined(before, so_far), before.epochs("refit") + epochs)
+
+            with fitting.fitter(config, self.seed, draft, shown) as fitter:
+                weights, progress = _fitted(fitter, fitting.files, start)
+            save_file(weights, draft.folder / WEIGHTS)
+            draft.info |= _joined(before, progress).model_dump() | {
+                "period": periods[-1].ref,
+                "epochs": start.info["epochs"] if start else progress.epochs("refit"),
+            }
+
+        digests = tuple(self.recipe(periods))
+        if digests not in self._made:
+            settings = self.config.model_dump(mode="json")
+            recipe = {"settings": settings, "seed": self.seed, "periods": digests}
+            self._made[digests] = fitting.cached("fit", recipe, build, [self.config])
+        return self._made[digests]
+
+    def _start(self, periods: Sequence[Output], on_epoch: OnEpoch) -> "_Start | None":
+        """None if there is no earlier fit, or if its weights are of no use to this one."""
+        if len(periods) == 1:
+            return None
+        try:
+            earlier = self.fit(periods[:-1], on_epoch)
+        except (NotEnoughDataError, DivergedError):
+            return None
+        now, then = SplitFiles(periods[-1]), SplitFiles(period_of(earlier))
+        names = self._names(now), self._names(then)
+        saved = load_file(earlier.path(WEIGHTS))
+        weights = carried_over(self.kind, self.config, now.split.task, self.seed, *names, saved)
+        return None if weights is None else _Start(weights, earlier.info)
+
+    def _names(self, files: SplitFiles) -> Names:
+        """As the model is told them."""
+        items = files.items.filter(self.kind.reads_vectors(self.config) | files.items["fitted"])
+        return {
+            "items": items["id"].to_list(),
+            "users": files.users["id"].to_list(),
+            "kinds": files.output.info["kinds"],
+            "attributes": files.attribute_names.to_list(),
+        }
+
+    def _shortened(self, start: "_Start", files: SplitFiles) -> Config:
+        assert isinstance(self.config, TrainingSettings)
+        parts = files.output.info["parts"]
+        share = min(1.0, _EPOCH_SHARE + parts["validation"] / sum(parts.values()))
+        return self.config.model_copy(
+            update={
+                "epochs": math.ceil(start.info["epochs"] * share),
+                "learning_rate": self.config.learning_rate * max(share, _RATE_SHARE),
+            }
+        )
+
+
+@dataclass(frozen=True)
+class _Start:
+    weights: Tensors
+    info: dict[str, Any]
+
+
+def _fitted(fitter: Fitter, files: SplitFiles, start: _Start | None) -> tuple[Tensors, Progress]:
+    split = files.split
+    whole = Fit.of(split, "test")
+    if issubclass(fitter.kind, TrainedModel):
+        if not _can_learn(whole):
+            raise NotEnoughDataError(
+                "the cold filter leaves no user with two events to train a network on; lower "
+                "min_user_events or min_item_events"
+            )
+        if not start and files.can_ask("validation") and _can_learn(Fit.of(split, "validation")):
+            fitted = fitter.fit_split(split)
+            return fitted.weights["test"], fitted.progress
+    progress, saved = fitter.observer.checkpoint() or (Progress(), {})
+    whole = replace(whole, start=start.weights if start else None)
+    return fitter.fit(whole, progress, saved), progress
+
+
+def _can_learn(fit: Fit) -> bool:
+    """Whether some target follows another event."""
+    log = fit.warm_events()
+    follows = np.ones(len(log.items) + 1, bool)
+    follows[log.offsets] = False
+    return bool((follows[:-1] if log.is_target is None else follows[:-1] & log.is_target).any())
+
+
+def _joined(before: Progress, later: Progress) -> Progress:
+    """Further epochs on all the events count on from the refit's."""
+    done = before.epochs("refit")
+    curve = [one.model_copy(update={"epoch": done + one.epoch}) for one in later.curve]
+    return Progress(curve=before.curve + curve, seconds=before.seconds + later.seconds)
