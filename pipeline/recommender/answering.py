@@ -17,6 +17,7 @@ from pipeline.recommender.stock import Stock, grown
 from pipeline.rerankers import Reranker
 from pipeline.training import loop, ranker
 from pipeline.training.device import choose_device
+from pipeline.training.embedding import EmbeddingModel
 from pipeline.training.events import Events, History
 from pipeline.training.model import Model
 from pipeline.training.unknown_items import only_events
@@ -39,8 +40,7 @@ class _Requests(Events):
 class _ByPopularity(Model):
     def __init__(self, task: Task, counts: Array) -> None:
         super().__init__(None, task)
-        places = np.argsort(np.argsort(-counts, kind="stable"))
-        self._scores = nn.Buffer(torch.tensor(-places, dtype=torch.float32))
+        self._scores = nn.Buffer(torch.tensor(counts, dtype=torch.float32))
 
     def score(self, history: History) -> Tensor:
         return self._scores.expand(len(history), -1)
@@ -101,6 +101,16 @@ class Recommender:
         """The lists as places in `items`, with NO_ITEM for an item that is not among them."""
         places = np.append(_places(pd.Index(items, dtype=object), self.items), NO_ITEM)
         return places.astype(np.int32)[lists]
+
+    @torch.no_grad()
+    def item_vectors(self) -> tuple[Array, Array] | None:
+        """The table that a history's vector is multiplied with, and the biases that are added."""
+        if not isinstance(self._model, EmbeddingModel):
+            return None
+        table, bias = self._model.eval().output()
+        bias = table.new_zeros(len(table)) if bias is None else bias
+        count = self._model.task.items
+        return table[:count].float().numpy(force=True), bias[:count].float().numpy(force=True)
 
     def _by(
         self, model: Model, events: Events, queries: Queries, length: int, by_score: bool = False

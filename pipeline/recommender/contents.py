@@ -44,11 +44,27 @@ class Contents:
         card = {name: getattr(self, name) for name in _ON_THE_CARD}
         card["task"], arrays = _plain_and_arrays(replace(self.task, item_ids=()))
         save_file(arrays | {"item_counts": self.item_counts}, folder / _CATALOGUE)
-        if self.stock:
-            card["stock"], arrays = _plain_and_arrays(self.stock)
-            save_file(arrays, folder / _STOCK)
-        (folder / _CARD).write_text(json.dumps(card), encoding="utf-8")
+        _write_card(folder, card, self.stock)
         shutil.copyfile(self.weights, folder / _WEIGHTS)
+
+
+def catalogue_in(folder: Path) -> list[str]:
+    return json.loads((folder / _CARD).read_bytes())["items"]
+
+
+def replace_stock(folder: Path, stock: Stock) -> None:
+    """All else stays as it was written, as the model's own code may be of another version."""
+    card = json.loads((folder / _CARD).read_bytes())
+    for name in (_CARD, _STOCK):
+        (folder / name).unlink(missing_ok=True)  # It may be a link into the store.
+    _write_card(folder, card, stock)
+
+
+def _write_card(folder: Path, card: dict[str, Any], stock: Stock | None) -> None:
+    if stock:
+        card["stock"], arrays = _plain_and_arrays(stock)
+        save_file(arrays, folder / _STOCK)
+    (folder / _CARD).write_text(json.dumps(card), encoding="utf-8")
 
 
 def _plain_and_arrays(record: Task | Stock) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from pipeline.data.split import NO_GAP, Array, Log, Task, offsets_of
+from pipeline.data.split import NO_GAP, Array, Log, Queries, Task, offsets_of
 from pipeline.errors import SeqbenchError
 from pipeline.recommender.cells import as_sent, instants, numbers, plain, text
 from pipeline.recommender.columns import matched
@@ -40,6 +40,13 @@ def log_of(rows: list[dict[str, Any]], known: pd.Index, task: Task) -> tuple[lis
     )
     values = {name: events[_VALUE + name] for name in task.values}
     return events["items"].tolist(), matched(log, list(kinds), values, task)
+
+
+def next_of(log: Log) -> Queries:
+    """For each user, what follows all their events. There are no targets."""
+    lengths = np.diff(log.offsets)
+    no_targets = np.zeros_like(log.offsets), np.zeros(0, np.int32)
+    return Queries(np.arange(len(lengths)), lengths, *no_targets)
 
 
 def _history(row: Mapping[str, Any], known: pd.Index, task: Task) -> dict[str, Array]:

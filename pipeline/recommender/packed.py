@@ -17,6 +17,7 @@ from pipeline.store.outputs import Output
 
 if TYPE_CHECKING:
     from pipeline.data.split_files import SplitFiles
+    from pipeline.recommender.entry import Loaded
 
 
 @contextmanager
@@ -38,6 +39,16 @@ def running(package: Output, folder: Path) -> Iterator[ModuleType]:
             raise SeqbenchError(
                 f"a packed model lacks a file; name it in the class's data_files: {cause}"
             ) from None
+
+
+def load(entry: ModuleType, folder: Path, device: str) -> "Loaded":
+    """`entry` and `folder` are those of `running`."""
+    if hasattr(entry, "load"):
+        return entry.load(str(folder), device)
+    from pipeline.recommender.entry import Loaded
+
+    # The first models of format 2 have the parts, but not the call.
+    return Loaded(entry._recommender(entry.Contents.read(folder), device))
 
 
 def as_asked(

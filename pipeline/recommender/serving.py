@@ -4,17 +4,15 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from pipeline.data.ranking import NO_ITEM
-from pipeline.data.split import Queries, offsets_of
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.metrics import MAX_CUTOFF
 from pipeline.recommender.answering import Recommender
 from pipeline.recommender.cells import as_sent, plain, text
-from pipeline.recommender.histories import column_names, log_of
+from pipeline.recommender.histories import column_names, log_of, next_of
 
 _DEVICES = ("auto", "cpu", "cuda")
 
@@ -46,10 +44,7 @@ class Endpoint:
     def _lists(self, users: list[Any], rows: list[dict[str, Any]], length: int) -> list[list[str]]:
         known = self._recommender.items
         items, log = log_of(rows, known, self._recommender.task)
-        lengths = np.diff(log.offsets)
-        no_targets = offsets_of(np.zeros_like(lengths)), np.zeros(0, np.int32)
-        queries = Queries(np.arange(len(lengths)), lengths, *no_targets)
-        ranking = self._recommender.answer(list(map(text, users)), items, log, queries, length)
+        ranking = self._recommender.answer(list(map(text, users)), items, log, next_of(log), length)
         ids = known.to_numpy()
         return [ids[row[row != NO_ITEM]].tolist() for row in ranking.lists]
 
