@@ -5,6 +5,7 @@ from pipeline.api.backfills import backfill
 from pipeline.api.champions import promote, status
 from pipeline.api.cleaning import clean
 from pipeline.api.lists import score
+from pipeline.api.recommendations import recommend
 from pipeline.api.runs import run, split
 
-__all__ = ["audit", "backfill", "clean", "promote", "run", "score", "split", "status"]
+__all__ = ["audit", "backfill", "clean", "promote", "recommend", "run", "score", "split", "status"]

@@ -15,6 +15,7 @@ from pipeline.config import Config, Rate, listed
 from pipeline.config.errors import ConfigError
 from pipeline.definition import plugins
 from pipeline.definition.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
+from pipeline.definition.recommending import Recommending
 from pipeline.definition.scheduling import Scheduling
 from pipeline.errors import SeqbenchError, did_you_mean, running_users_code, unknown_name
 from pipeline.metrics import metric_name
@@ -69,6 +70,7 @@ class BenchmarkFile(Scheduling):
     tuning: Tuning | None = None
     published: tuple[Published, ...] = ()
     gate: Gate | None = None
+    recommend: Recommending | None = None
 
     @model_validator(mode="after")
     def _labels_are_unambiguous(self) -> Self:
