@@ -67,7 +67,9 @@ class LatestHistories:
             events = events.filter(pl.col("user").is_in(pl.Series(rows).implode()))
         counts = np.bincount(stored.array_of(events, pl.col("user")), minlength=len(everyone) + 1)
         own = numbers[stored.array_of(events, pl.col("item"))]
-        log = stored.read_log(events, own, offsets_of(counts), kinds)
+        log = Log(own, np.zeros(0, np.float32), offsets_of(counts))
+        if len(own):
+            log = stored.read_log(events, own, log.offsets, kinds)
         strangers = users.filter(rows == len(everyone))
         values = stored.value_names(events)
         return cls(users, strangers, bool(len(known)), rows, items, log, kinds, values)

@@ -67,7 +67,9 @@ class DraftFile:
             elif kind == pl.String:
                 runs = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER)
                 self.guarded += batch.select(runs.sum()).item()
-                batch = batch.with_columns(pl.when(runs).then("'" + cell).otherwise(cell).alias(name))
+                batch = batch.with_columns(
+                    pl.when(runs).then("'" + cell).otherwise(cell).alias(name)
+                )
         return batch
 
 

@@ -112,7 +112,9 @@ def _within(only: pl.Series | None, stock: Stock, folder: Path, outcome: Recomme
     return replace(stock, sold_out=np.flatnonzero(barred))
 
 
-def _rows(model: Loaded, histories: LatestHistories, outcome: Recommended) -> Iterator[pl.DataFrame]:
+def _rows(
+    model: Loaded, histories: LatestHistories, outcome: Recommended
+) -> Iterator[pl.DataFrame]:
     ids, done, count = pl.Series(model.items, dtype=pl.String), 0, len(histories.users)
     with progress.bar("recommend") as update:
         for users, asked in histories.batches(min(_USERS_AT_ONCE, _ROWS_AT_ONCE // outcome.k)):
