@@ -127,7 +127,7 @@ class Events:
     def seen(self, users: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
         """(row, item) for all targets before `ends`, however far back a model may read."""
         firsts = self.targets_before(self.offsets[users])
-        owners, ordinals = _spans(firsts, self.targets_before(ends))
+        owners, ordinals = spans(firsts, self.targets_before(ends))
         return owners, self.items[self.target_at(ordinals)]
 
     def earlier(self, users: Tensor, ends: Tensor) -> Tensor:
@@ -191,7 +191,7 @@ class History:
 
     def pairs(self) -> tuple[Tensor, Tensor]:
         """(row, item) for every readable event, without padding."""
-        owners, positions = _spans(self._begins, self._ends)
+        owners, positions = spans(self._begins, self._ends)
         return owners, self._events.items[positions]
 
     def take(self, rows: Tensor) -> "History":
@@ -203,7 +203,7 @@ class History:
         return self._events.between(positions, self._begins[:, None], self._ends[:, None])
 
 
-def _spans(begins: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+def spans(begins: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     """(row, number) for every number from a row's begin up to its end."""
     lengths = ends - begins
     owners = torch.repeat_interleave(lengths)
