@@ -1,7 +1,7 @@
 """Models that keep each item's best neighbours and add them up over the latest items."""
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -9,10 +9,13 @@ from torch import Tensor, nn
 
 from pipeline.config import Config, Weight
 from pipeline.data.split import Task
+from pipeline.models._recency import weighted_items
+from pipeline.models._sparse import Cells, SparseTable
 from pipeline.training.events import Events, History, steps
 from pipeline.training.model import Model
 
-_CELLS_AT_ONCE = 2**23
+# Far too small to reorder other scores; popularity times this orders the items that have none.
+TIE_BREAK = 1e-9
 
 
 class NeighbourSettings(Config):
@@ -26,48 +29,43 @@ class NeighbourModel(Model):
 
     def __init__(self, settings: NeighbourSettings, task: Task) -> None:
         super().__init__(settings, task)
-        shape = (task.items + 1, min(settings.neighbours, task.items))
-        self.neighbours = nn.Buffer(torch.zeros(shape, dtype=torch.int32))
-        self.weights = nn.Buffer(torch.zeros(shape))
+        self.table = SparseTable()
         self.popularity = nn.Buffer(torch.zeros(task.items))
+        self.register_load_state_dict_pre_hook(_read_dense_format)  # type: ignore[no-untyped-call]
 
-    def keep_best(self, block: slice, affinity: Tensor) -> None:
-        self.weights[block], self.neighbours[block] = affinity.topk(self.weights.shape[1])
+    def keep_best(self, affinities: Iterable[Cells], shares: Tensor) -> None:
+        best = (cells.take(cells.strongest(self.settings.neighbours)) for cells in affinities)
+        self.table.fill(self.task.items, best)
+        self.popularity.copy_(shares * TIE_BREAK)
 
-    def fit(self, events: Events) -> None:
-        # Far too small to reorder neighbours; it orders the items that have no other score.
-        self.popularity.copy_(events.item_counts / events.nowhere * 1e-9)
+    def says(self) -> Tensor:
+        """The weights of the latest items, the newest first."""
+        return self.settings.fade ** steps(self.settings.window, self.popularity).float()
 
     def score(self, history: History) -> Tensor:
-        scores = self.popularity.repeat(len(history), 1)
-        for back, items in enumerate(history.last(self.settings.window).flip(1).T):
-            scores.scatter_add_(
-                1, self.neighbours[items].long(), self.weights[items] * self.settings.fade**back
-            )
-        return scores
+        says = self.says()
+        latest = weighted_items(history.last(len(says)).flip(1), says, self.task.items)
+        return self.table.add_rows(latest, self.popularity.repeat(len(history), 1))
 
 
-def item_blocks(items: int) -> Iterator[slice]:
-    """Rows of an items x items table, few enough at a time to hold."""
-    size = max(1, _CELLS_AT_ONCE // items)
-    return (slice(first, min(first + size, items)) for first in range(0, items, size))
+def _read_dense_format(model: NeighbourModel, saved: dict[str, Tensor], at: str, *_: Any) -> None:
+    """Earlier versions saved `neighbours` and `weights`, as items x neighbours."""
+    if f"{at}neighbours" in saved:
+        neighbours, weights = saved.pop(f"{at}neighbours"), saved.pop(f"{at}weights")
+        del model.neighbours, model.weights  # `load_weights` took them for buffers made in `fit`.
+        cells = weighted_items(neighbours, weights, model.task.items)
+        model.table.fill(model.task.items, [cells.where(cells.values > 0)])
+        saved.update(model.table.state_dict(prefix=f"{at}table."))
+
+
+def plain_shares(events: Events) -> Tensor:
+    return events.item_counts / events.nowhere
 
 
 def co_occurrence(
     events: Events, first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]
-) -> Iterator[tuple[slice, Tensor]]:
+) -> Iterator[Cells]:
     """How many users have one item among the `first` pairs and another among the `second`."""
-    inputs = _ownership(events, *first)
-    owned = inputs if second is first else _ownership(events, *second)
-    for block in item_blocks(events.task.items):
-        owners = inputs.index_select(1, steps(block.stop, events.items)[block]).T
-        with warnings.catch_warnings(action="ignore"):  # torch calls its sparse product "beta".
-            shared = torch.sparse.mm(owners, owned)
-        yield block, shared.to_dense()
-
-
-def _ownership(events: Events, users: Tensor, items: Tensor) -> Tensor:
-    shape = (len(events.offsets) - 1, events.task.items)
-    ones = torch.ones(len(users), device=events.device)
-    with torch.sparse.check_sparse_tensor_invariants():
-        return torch.sparse_coo_tensor(torch.stack([users, items]), ones, shape)
+    ones = [torch.ones(len(users), device=events.device) for users, _ in (first, second)]
+    owned = SparseTable().to(events.device).fill(len(events.offsets) - 1, [Cells(*second, ones[1])])
+    return owned.products(Cells(first[1], first[0], ones[0]).summed(), events.task.items)

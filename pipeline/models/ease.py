@@ -45,8 +45,9 @@ class Ease(Model):
         torch.addcmul(free, inverse, -excess, out=self.weights).fill_diagonal_(0)
 
     def _count(self, events: Events, pairs: tuple[Tensor, Tensor]) -> None:
-        for block, shared in co_occurrence(events, events.user_inputs, pairs):
-            self.weights[block] = shared
+        self.weights.zero_()
+        for shared in co_occurrence(events, events.user_inputs, pairs):
+            self.weights[shared.rows, shared.columns] = shared.values
 
     def score(self, history: History) -> Tensor:
         rows, items = history.pairs()

@@ -1,11 +1,20 @@
-"""What followed the latest items in the past, by counting; nearer followers count more."""
+"""What followed the latest items in the past, by counting; nearer followers count more.
+
+Sequential rules (Ludewig and Jannach, UMUAI 2018). Departures: an item's counts are scaled to sum
+to 1, and several of the latest items have a say.
+"""
+
+from collections.abc import Iterator
 
 import torch
 from pydantic import PositiveInt
 
 from pipeline.config import Weight
 from pipeline.models import Between, Events
-from pipeline.models._neighbours import NeighbourModel, NeighbourSettings, item_blocks
+from pipeline.models._followers import follower_counts
+from pipeline.models._neighbours import NeighbourModel, NeighbourSettings, plain_shares
+from pipeline.models._sparse import Cells, add_at
+from pipeline.training.events import steps
 
 
 class MarkovSettings(NeighbourSettings):
@@ -22,17 +31,10 @@ class Markov(NeighbourModel):
     search_space = {"window": (1, 3, 10, 20), "fade": Between(0.2, 1.0), "reach": (1, 2, 5, 10, 20)}
 
     def fit(self, events: Events) -> None:
-        super().fit(events)
-        items = self.task.items
-        sources, positions = events.items[:-1].sort(stable=True)
-        for block in item_blocks(items):
-            first, last = torch.searchsorted(sources, sources.new_tensor([block.start, block.stop]))
-            here, cells = positions[first:last], (sources[first:last] - block.start) * (items + 1)
-            ends = events.offsets[events.users[here] + 1]
-            counts = torch.zeros(block.stop - block.start, items + 1, device=events.device)
-            for distance in range(1, self.task.readable(self.settings.reach) + 1):
-                followers = events.targets[events.between(here + distance, here, ends)]
-                tally = torch.bincount(cells + followers, minlength=counts.numel())
-                counts += tally.view_as(counts) / distance
-            counts = counts[:, :items]
-            self.keep_best(block, counts / counts.sum(1, keepdim=True).clamp(min=1))
+        self.keep_best(self._chances(events), plain_shares(events))
+
+    def _chances(self, events: Events) -> Iterator[Cells]:
+        distances = steps(self.task.readable(self.settings.reach), events.items) + 1
+        for counts in follower_counts(events, 1 / distances):
+            totals = add_at(torch.zeros_like(self.popularity), counts.rows, counts.values)
+            yield counts._replace(values=counts.values / totals[counts.rows].clamp(min=1))

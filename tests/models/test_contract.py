@@ -46,7 +46,8 @@ def trained(name, split, epochs, seed=0, device=DEVICE):
 @cache
 def on_the_pattern(name):
     sequences = planted()
-    if name == "pop":  # The only pattern that it can see: everyone ends up with the same items.
+    # The only pattern that these can see: everyone ends up with the same items.
+    if name in ("pop", "recent-pop", "repeat"):
         sequences = [np.roll([*range(50, 60)], user) for user in range(240)]
     split = leave_one_out(sequences, ITEMS)
     return trained(name, split, epochs=20), split
