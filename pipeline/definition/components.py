@@ -11,6 +11,7 @@ from pipeline.definition.metric_loading import load_metric
 from pipeline.errors import SeqbenchError, running_users_code
 from pipeline.metrics import Metric, cutoff_of, metric_name
 from pipeline.store import keys
+from pipeline.store.data_files import with_files_of
 
 if TYPE_CHECKING:
     from pipeline.store.outputs import Output
@@ -33,7 +34,8 @@ def load_model(name: str, settings: dict[str, Any], folder: Path) -> tuple[type[
     if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, Config)):
         raise SeqbenchError(f"the Settings of '{name}' must subclass pipeline.models.Config")
     config = kind.Settings.parse(settings, f"model '{name}'", ModelEntry.own_keys())
-    return with_saving_check(kind) if plugins.is_own(name) else kind, config
+    checked = with_saving_check(kind) if plugins.is_own(name) else kind
+    return with_files_of(config, checked, folder), config
 
 
 def load_trained(name: str, trained: "Output", folder: Path) -> tuple[type["Model"], Config]:

@@ -4,6 +4,7 @@ Ranking runs on a copy rebuilt from the saved weights, so such a model would oth
 without a word, as if it had learnt nothing.
 """
 
+from dataclasses import replace
 from functools import cache
 
 import torch
@@ -11,8 +12,9 @@ from torch import Tensor
 
 from pipeline.errors import SeqbenchError
 from pipeline.training.events import Events, History
-from pipeline.training.model import ListModel, Model, create
+from pipeline.training.model import ListModel, Model, TrainedModel, create
 from pipeline.training.randomness import seed_all, seeded
+from pipeline.training.stages import Stage, checked
 from pipeline.training.tensors import load_weights
 
 KEYED = False
@@ -29,25 +31,42 @@ _REMEDY = (
 @cache
 def with_saving_check(kind: type[Model]) -> type[Model]:
     theirs = [base for base in kind.__mro__ if not base.__module__.startswith(_TRUSTED)]
-    if not any(vars(base).keys() & {"__init__", "fit"} for base in theirs):
+    if not any(vars(base).keys() & {"__init__", "fit", "training_stages"} for base in theirs):
         return kind
 
     def fit(self: Model, events: Events) -> None:
         kind.fit(self, events)
-        with seeded(_OTHER_SEED, events.device):
+        _require_saved(self, events)
+
+    def training_stages(self: TrainedModel) -> list[Stage]:
+        """A model may be unable to answer before its last stage has begun."""
+        assert issubclass(kind, TrainedModel)
+        *earlier, last = checked(kind.training_stages(self))
+
+        def begin(events: Events) -> None:
+            if last.begin:
+                last.begin(events)
             _require_saved(self, events)
 
-    return type(kind.__name__, (kind,), {"fit": fit, "__module__": kind.__module__})
+        return [*earlier, replace(last, begin=begin)]
+
+    hook = training_stages if issubclass(kind, TrainedModel) else fit
+    return type(kind.__name__, (kind,), {hook.__name__: hook, "__module__": kind.__module__})
 
 
 def _require_saved(model: Model, events: Events) -> None:
     users = events.offsets.diff().nonzero()[:_USERS_ASKED, 0]
-    history = events.history(users, events.offsets[users + 1])
+    if len(users):
+        with seeded(_OTHER_SEED, events.device):
+            require_rebuilt(model, events.history(users, events.offsets[users + 1]))
+
+
+def require_rebuilt(model: Model, history: History) -> None:
     copy = create(type(model), model.settings, model.task)
     scores = _scores(model, history)
     try:
         load_weights(copy, model.state_dict())
-        rebuilt = _scores(copy.to(events.device), history)
+        rebuilt = _scores(copy.to(history.users.device), history)
     except Exception as error:
         cause = " ".join(str(error).split())
         raise SeqbenchError(

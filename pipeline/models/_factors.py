@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from pipeline.training.settings import Between, LossName, SearchSpace, TrainingSettings
+from pipeline.models import Between, LossName, SearchSpace, TrainingSettings
 
 SEARCH_SPACE: SearchSpace = {
     "dim": (20, 32, 64, 128),

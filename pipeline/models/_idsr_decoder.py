@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pipeline.training.events import steps
-from pipeline.training.kernels.gru import Gru
+from pipeline.models import Gru, steps
 
 TINY = 1e-20
 

@@ -3,13 +3,20 @@
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.config import Rate
-from pipeline.data.split import Task
-from pipeline.training.events import History, steps
-from pipeline.training.kernels.gru import Gru
-from pipeline.training.layers import Dropout, Table, rows
-from pipeline.training.precision import product_dtype
-from pipeline.training.settings import Between, SearchSpace, TrainingSettings
+from pipeline.models import (
+    Between,
+    Dropout,
+    Gru,
+    History,
+    Rate,
+    SearchSpace,
+    Table,
+    Task,
+    TrainingSettings,
+    product_dtype,
+    rows,
+    steps,
+)
 
 SEARCH_SPACE: SearchSpace = {
     "dim": (32, 64, 128),

@@ -108,3 +108,11 @@ class Stack(nn.Module):
         for block in self.blocks:
             states = block(states, *context)
         return self.last_norm(states)
+
+
+class Transformer(Stack):
+    """`sasrec`'s blocks, as many as `layers`. Causal, unless it is also given a mask."""
+
+    def __init__(self, settings: TransformerSettings, task: Task) -> None:
+        settings = settings.for_task(task)
+        super().__init__(settings, [Block(settings) for _ in range(settings.layers)])

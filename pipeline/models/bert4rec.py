@@ -4,16 +4,29 @@ Departures: positions count back from a row's end, so the mask that asks for the
 has the same one; every row's last item is among its masked ones; the blocks are `sasrec`'s.
 """
 
+from dataclasses import replace
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from pipeline.config import Share
-from pipeline.models import Between, EventInputs, Events, History, Sequences, Table, Task
-from pipeline.models._transformer import SEARCH_SPACE, Block, Stack, TransformerSettings
-from pipeline.training.batches import Epoch, pieces
-from pipeline.training.embedding import LongHistoryModel
-from pipeline.training.events import steps
+from pipeline.models import (
+    Between,
+    Epoch,
+    EventInputs,
+    Events,
+    History,
+    LongHistoryModel,
+    Sequences,
+    Share,
+    Table,
+    Task,
+    Transformer,
+    TransformerSettings,
+    pieces,
+    steps,
+)
+from pipeline.models._transformer import SEARCH_SPACE
 
 
 class Bert4recSettings(TransformerSettings):
@@ -34,7 +47,7 @@ class Bert4rec(LongHistoryModel):
         # The spare row is the mask; padding needs none, as nothing attends to it.
         self.items = Table(task.items, settings.dim, 0.02)
         self.positions = Table(self.max_length, settings.dim, 0.02)
-        self.stack = Stack(settings, [Block(settings) for _ in range(settings.layers)])
+        self.stack = Transformer(settings, task)
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
         self.event_inputs = EventInputs(task, settings.dim, settings)
 
@@ -53,9 +66,8 @@ class Bert4rec(LongHistoryModel):
         longer = {name: torch.cat([one, one[:, :1]], 1) for name, one in batch.columns.items()}
         items = nn.functional.pad(batch.items, (0, 1), value=self.task.items)
         lengths = history.lengths.clamp(max=width)
-        return self._fill_in(Sequences(batch.users, longer), items, lengths + 1, lengths[:, None])[
-            :, 0
-        ]
+        asked = replace(batch, columns=longer)
+        return self._fill_in(asked, items, lengths + 1, lengths[:, None])[:, 0]
 
     def epoch(self, events: Events, batch_size: int) -> Epoch:
         return pieces(events, batch_size, self.max_length + 1, held_back=0)

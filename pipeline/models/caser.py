@@ -12,11 +12,20 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from pipeline.config import Rate
-from pipeline.models import Between, History, Table, Task, TrainingSettings, WindowModel
-from pipeline.training.layers import Dropout, rows
-from pipeline.training.precision import as_given, product_dtype
-from pipeline.training.settings import LossName
+from pipeline.models import (
+    Between,
+    Dropout,
+    History,
+    LossName,
+    Rate,
+    Table,
+    Task,
+    TrainingSettings,
+    WindowModel,
+    as_given,
+    product_dtype,
+    rows,
+)
 
 Activation = Literal["relu", "tanh", "sigmoid", "identity"]
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {

@@ -10,10 +10,18 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.config import Rate
-from pipeline.models import Between, History, Table, Task, TrainingSettings, WindowModel
-from pipeline.training.events import steps
-from pipeline.training.layers import Dropout, rows
+from pipeline.models import (
+    Between,
+    Dropout,
+    History,
+    Rate,
+    Table,
+    Task,
+    TrainingSettings,
+    WindowModel,
+    rows,
+    steps,
+)
 
 _WINDOWS_AT_ONCE = 1024  # On a CPU, so that their patches stay in cache.
 

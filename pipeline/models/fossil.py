@@ -8,10 +8,8 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from pipeline.config import Weight
-from pipeline.models import Between, SequenceModel, Sequences, Table, Task
+from pipeline.models import Between, SequenceModel, Sequences, Table, Task, Weight, steps
 from pipeline.models._factors import SEARCH_SPACE, FactorSettings
-from pipeline.training.events import steps
 
 
 class FossilSettings(FactorSettings):

@@ -8,10 +8,17 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from pipeline.models import EventInputs, EventSettings, SequenceModel, Sequences, Table, Task
+from pipeline.models import (
+    Dropout,
+    EventInputs,
+    EventSettings,
+    Gru,
+    SequenceModel,
+    Sequences,
+    Table,
+    Task,
+)
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings
-from pipeline.training.kernels.gru import Gru
-from pipeline.training.layers import Dropout
 
 
 class Gru4recSettings(EventSettings, RecurrentSettings):
@@ -34,8 +41,11 @@ class Gru4rec(SequenceModel):
         self.bias = nn.Parameter(torch.zeros(task.items + 1))
         self.event_inputs = EventInputs(task, settings.dim, settings)
 
+    def embed_items(self, items: Tensor) -> Tensor:
+        return self.items(items)
+
     def states(self, batch: Sequences) -> Tensor:
-        inputs = self.event_inputs(self.items(batch.items), batch)
+        inputs = self.event_inputs(self.embed_items(batch.items), batch)
         return self.dense(self.dropout(self.gru.states(self.dropout(inputs))))
 
     def output(self) -> tuple[Tensor, Tensor]:

@@ -14,26 +14,25 @@ from torch import Tensor, nn
 
 from pipeline.models import (
     Between,
+    Block,
+    Dropout,
     EventInputs,
     Events,
+    GapTable,
     History,
     ItemVectors,
     SequenceModel,
     Sequences,
+    Stack,
     Table,
     Task,
-    VectorSettings,
-)
-from pipeline.models._transformer import (
-    SEARCH_SPACE,
-    Block,
-    DistanceBias,
-    Stack,
     TransformerSettings,
+    VectorSettings,
+    rows,
+    steps,
 )
-from pipeline.training.events import steps
+from pipeline.models._transformer import SEARCH_SPACE, DistanceBias
 from pipeline.training.kernels.softmax import Seen
-from pipeline.training.layers import Dropout, GapTable, rows
 
 _MOST_TARGETS = 64
 _OUTPUT_DROPOUT_SHARE = 0.6
@@ -111,15 +110,15 @@ class Horizon(SequenceModel):
             return 0
         return 8 * task.attributes.size  # Twice as bytes, once as float32 and once as bfloat16.
 
-    def loss(self, events: Events, batch: Tensor) -> Tensor:
-        users, _, vectors = self.read(events, batch)
+    def next_item_loss(self, events: Events, batch: Tensor, states: Tensor) -> Tensor:
+        users = events.users[batch[:, 0]]
         count = min(math.ceil(self.settings.targets * self.task.targets_per_query), _MOST_TARGETS)
         targets = events.upcoming(users, batch + 1, count, new=self.hides_seen)
         items = events.targets[batch]
         seen = Seen(items, earlier=events.earlier(users, batch[:, 0])) if self.hides_seen else None
         if self.repeat_bias is not None:
             seen = Seen(items, bias=self.repeat_bias * _REPEAT_GAIN)
-        return self.loss_of(events, users, vectors, targets, seen)
+        return self.loss_of(events, users, states, targets, seen)
 
     def score(self, history: History) -> Tensor:
         scores = super().score(history)

@@ -9,16 +9,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, silu
 
-from pipeline.models import EventInputs, SequenceModel, Sequences, Table, Task
-from pipeline.models._transformer import (
-    SEARCH_SPACE,
-    DistanceBias,
+from pipeline.models import (
+    Dropout,
+    EventInputs,
+    GapTable,
+    SequenceModel,
+    Sequences,
     Stack,
+    Table,
+    Task,
     TransformerSettings,
-    join_heads,
-    split_heads,
 )
-from pipeline.training.layers import Dropout, GapTable
+from pipeline.models._transformer import SEARCH_SPACE, DistanceBias, join_heads, split_heads
 
 # Far enough below zero that SiLU gives exactly zero.
 _FUTURE = -1e4

@@ -13,16 +13,24 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, normalize
 
-from pipeline.config import Weight
-from pipeline.data.ranking import NO_ITEM
-from pipeline.models import Between, Events, History, Task, TrainedModel
+from pipeline.models import (
+    NO_ITEM,
+    Between,
+    Dropout,
+    Epoch,
+    Events,
+    History,
+    ListModel,
+    Task,
+    TrainedModel,
+    Weight,
+    rows,
+    steps,
+    windows,
+)
 from pipeline.models._idsr_decoder import TINY, ListDecoder, Shortlist, normalised
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings, WindowEncoder
-from pipeline.training.batches import Epoch, windows
-from pipeline.training.events import steps
 from pipeline.training.kernels.softmax import mixture_loss
-from pipeline.training.layers import Dropout, rows
-from pipeline.training.model import ListModel
 from pipeline.training.ranker import refuse_nan
 
 

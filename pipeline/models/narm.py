@@ -4,9 +4,8 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from pipeline.models import History, Task, WindowModel
+from pipeline.models import Dropout, History, Task, WindowModel
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings, WindowEncoder
-from pipeline.training.layers import Dropout
 
 
 class NarmSettings(RecurrentSettings):

@@ -13,9 +13,11 @@ from pipeline.models import (
     Sequences,
     Table,
     Task,
+    Transformer,
+    TransformerSettings,
     VectorSettings,
 )
-from pipeline.models._transformer import SEARCH_SPACE, Block, Stack, TransformerSettings
+from pipeline.models._transformer import SEARCH_SPACE
 
 
 class SasrecSettings(VectorSettings, TransformerSettings):
@@ -32,7 +34,7 @@ class Sasrec(SequenceModel):
         self.max_length = task.readable(settings.max_length)
         self.items = Table(task.items, settings.dim, 0.02)
         self.positions = Table(self.max_length, settings.dim, 0.02)
-        self.stack = Stack(settings, [Block(settings) for _ in range(settings.layers)])
+        self.stack = Transformer(settings, task)
         self.event_inputs = EventInputs(task, settings.dim, settings)
         self.item_vectors = ItemVectors(task, settings.dim, settings)
 
@@ -41,9 +43,11 @@ class Sasrec(SequenceModel):
         # A subclass's settings need not be ours.
         return isinstance(settings, VectorSettings) and settings.vectors
 
+    def embed_items(self, items: Tensor) -> Tensor:
+        return self.item_vectors.inputs(self.items(items), items)
+
     def states(self, batch: Sequences) -> Tensor:
-        items = self.item_vectors.inputs(self.items(batch.items), batch.items)
-        inputs = items + self.positions.weight[: batch.items.shape[1]]
+        inputs = self.embed_items(batch.items) + self.positions.weight[: batch.items.shape[1]]
         return self.stack(self.event_inputs(inputs, batch))
 
     def output(self) -> tuple[Tensor, Tensor | None]:

@@ -15,6 +15,7 @@ from pipeline.recommender.answering import Recommender
 from pipeline.recommender.columns import matched
 from pipeline.recommender.contents import Contents
 from pipeline.recommender.serving import Endpoint, wanted_device
+from pipeline.store.data_files import as_packed
 
 __all__ = ["Loaded", "SeqbenchError", "answer", "load"]
 
@@ -69,7 +70,9 @@ def _ranking(recommender: Recommender, asked: dict[str, Any], length: int) -> Ra
 
 def _recommender(contents: Contents, device: str) -> Recommender:
     reranker = _find(contents.rerank["name"]) if contents.rerank else None
-    return Recommender(contents, _find(contents.model), reranker, device)
+    kind = _find(contents.model)
+    settings = as_packed(contents.settings, kind)
+    return Recommender(replace(contents, settings=settings), kind, reranker, device)
 
 
 def _find(name: str) -> Any:

@@ -64,4 +64,4 @@ def best_trial(name: str, tuned: Output) -> dict[str, Any]:
 
 def epoch_note(report: EpochReport, epochs: int, metric: str) -> str:
     figure = "refit" if report.validation is None else f"{metric} {report.validation:.4f}"
-    return f"epoch {report.epoch}/{epochs}, loss {report.loss:.3f}, {figure}"
+    return f"epoch {report.epoch}/{epochs}, loss {report.loss:.3f}, {report.stage or figure}"

@@ -44,6 +44,9 @@ def tune(
 
             def prune_if_poor(so_far: loop.Progress, epochs: int) -> None:
                 _record(attempt, so_far)
+                if (last := so_far.curve[-1]).stage:  # Only the last stage is judged.
+                    show(last.epoch, epochs, last.stage)
+                    return
                 show(len(attempt.curve), epochs, f"validation {attempt.curve[-1]:.4f}")
                 if search.should_prune(attempt.curve):
                     raise PrunedError

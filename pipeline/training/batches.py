@@ -15,6 +15,13 @@ class Epoch:
     batches: Iterator[Tensor]
 
 
+def shuffled(examples: Tensor, batch_size: int) -> Epoch:
+    """Each row once, such as positions or items, in a random order."""
+    mixed = examples[torch.randperm(len(examples), device=examples.device)]
+    batches = mixed.split(batch_size) if len(mixed) else ()
+    return Epoch(len(batches), iter(batches))
+
+
 def windows(events: Events, batch_size: int, inputs: int, targets: int) -> Epoch:
     """Shuffled positions of targets, with `inputs` events before and `targets` from them on.
 
@@ -26,10 +33,7 @@ def windows(events: Events, batch_size: int, inputs: int, targets: int) -> Epoch
     firsts = events.targets_before(begins + inputs).minimum(lasts)
     counts = (lasts - firsts + 1) * (ends > earliest)
     users, ordinals = _enumerate(counts)
-    positions = events.target_at((firsts[users] + ordinals).to(events.device))
-    shuffled = positions[torch.randperm(len(positions), device=events.device)]
-    batches = shuffled.split(batch_size) if len(shuffled) else ()
-    return Epoch(len(batches), iter(batches))
+    return shuffled(events.target_at((firsts[users] + ordinals).to(events.device)), batch_size)
 
 
 def pieces(events: Events, batch_size: int, length: int, held_back: int = 1) -> Epoch:
@@ -59,10 +63,10 @@ def pieces(events: Events, batch_size: int, length: int, held_back: int = 1) -> 
         spans.append((slice(row, row + rows), width))
         row += rows
     firsts, ends = firsts[order, None].to(events.device), ends[order, None].to(events.device)
-    shuffled = [spans[index] for index in torch.randperm(len(spans)).tolist()]
+    mixed = [spans[index] for index in torch.randperm(len(spans)).tolist()]
     batches = (
         events.between(firsts[rows] + steps(width, firsts), firsts[rows], ends[rows])
-        for rows, width in shuffled
+        for rows, width in mixed
     )
     return Epoch(len(spans), batches)
 

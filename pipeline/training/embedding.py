@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 
 from pipeline.training.batches import Epoch, padded_width, pieces, windows
-from pipeline.training.events import Events, History, Sequences, steps
+from pipeline.training.events import Events, History, steps
 from pipeline.training.kernels.products import scoring_product
 from pipeline.training.kernels.softmax import Seen
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.model import TrainedModel
+from pipeline.training.sequences import Sequences
+from pipeline.training.terms import Loss
 
 _POSITIONS_AT_ONCE = {"cpu": 2**13, "cuda": 2**18}
 
@@ -68,7 +70,7 @@ class WindowModel(EmbeddingModel):
     def epoch(self, events: Events, batch_size: int) -> Epoch:
         return windows(events, batch_size, self.least_inputs, self.settings.targets)
 
-    def loss(self, events: Events, batch: Tensor) -> Tensor:
+    def loss(self, events: Events, batch: Tensor) -> Loss:
         users = events.users.index_select(0, batch)
         vectors = self.encode(events.history(users, batch))
         targets = events.upcoming(users, batch[:, None], self.settings.targets)
@@ -121,15 +123,18 @@ class SequenceModel(LongHistoryModel):
     def epoch(self, events: Events, batch_size: int) -> Epoch:
         return pieces(events, batch_size, self.max_length)
 
-    def read(self, events: Events, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A batch's users, items and states."""
-        sequences = events.sequences(events.users[batch[:, 0]], batch)
-        return sequences.users, sequences.items, self._states_of(sequences)
+    def loss(self, events: Events, batch: Tensor) -> Loss:
+        return self.next_item_loss(events, batch, self._states_of(events.at(batch)))
 
-    def loss(self, events: Events, batch: Tensor) -> Tensor:
-        users, _, vectors = self.read(events, batch)
+    def next_item_loss(self, events: Events, batch: Tensor, states: Tensor) -> Tensor:
+        """The loss that the settings name, from the states of `events.at(batch)`."""
+        users = events.users[batch[:, 0]]
         targets = events.upcoming(users, batch + 1, self.settings.targets)
-        return self.loss_of(events, users, vectors, targets)
+        return self.loss_of(events, users, states, targets)
+
+    def encode_batch(self, batch: Sequences) -> Tensor:
+        """Rows x dim: each row's last state. In training, each call draws its own dropout."""
+        return batch.at_end(self._states_of(batch))
 
     def last_state(self, history: History, width: int) -> Tensor:
         states = self._states_of(history.latest(width))

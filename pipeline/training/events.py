@@ -9,6 +9,7 @@ from torch import Tensor
 from pipeline.data.split import NO_GAP, Array, Log, Task
 from pipeline.training.kernels.negatives import Negatives
 from pipeline.training.layers import rows
+from pipeline.training.sequences import Sequences
 
 # The loss hides at most this many earlier items a row, which bounds its memory.
 MAX_HIDDEN_IN_TRAINING = 2048
@@ -16,22 +17,6 @@ MAX_HIDDEN_IN_TRAINING = 2048
 
 def steps(count: int, like: Tensor) -> Tensor:
     return torch.arange(count, device=like.device)
-
-
-@dataclass(frozen=True)
-class Sequences:
-    """A batch of events: each of the log's columns as rows x steps, oldest first."""
-
-    users: Tensor
-    columns: dict[str, Tensor]
-
-    @property
-    def items(self) -> Tensor:
-        return self.columns["items"]
-
-    @property
-    def gaps(self) -> Tensor:
-        return self.columns["gaps"]
 
 
 class Events:
@@ -115,7 +100,12 @@ class Events:
         columns = {name: rows(column, positions) for name, column in self.columns.items()}
         # The gap before a row's first event would tell of an event outside the row.
         later = positions > positions.amin(1, keepdim=True)
-        return Sequences(users, columns | {"gaps": columns["gaps"].where(later, NO_GAP)})
+        columns["gaps"] = columns["gaps"].where(later, NO_GAP)
+        return Sequences(users, columns, self.task.items)
+
+    def at(self, positions: Tensor) -> Sequences:
+        """The same, for rows that each begin with an event of their user."""
+        return self.sequences(self.users[positions[:, 0]], positions)
 
     def history(self, users: Tensor, ends: Tensor) -> "History":
         """What a model may read of the users' events before the positions `ends`."""
@@ -150,6 +140,25 @@ class Events:
         if not self.all_targets:
             real &= wanted[..., :1] == positions[..., None]
         return rows(self._new_targets if new else self.items, wanted.where(real, self.nowhere))
+
+    @cached_property
+    def _by_target(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The positions sorted by target, each one's place there, and where each item's begin."""
+        targets, order = self.targets.sort(stable=True)
+        return (
+            order,
+            order.argsort(),
+            torch.searchsorted(targets, steps(self.task.items + 2, order)),
+        )
+
+    def same_target(self, positions: Tensor) -> Tensor:
+        """For each target's position, a random other one of that item; itself if there is none."""
+        order, places, offsets = self._by_target
+        targets = self.targets[positions]
+        firsts, counts = offsets[targets], offsets[targets + 1] - offsets[targets]
+        shifts = 1 + torch.randint_like(positions, 2**62) % (counts - 1).clamp(min=1)
+        others = order[firsts + (places[positions] - firsts + shifts) % counts]
+        return others.where(targets < self.task.items, positions)
 
     @cached_property
     def negatives(self) -> Negatives:

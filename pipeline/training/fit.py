@@ -1,12 +1,15 @@
 """What a model is fitted on. Choosing the epoch, the refit and a warm start are all a `Fit`."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from pipeline.data.split import Array, Log, Part, Queries, Split, Task
 from pipeline.training.tensors import Tensors
 from pipeline.training.unknown_items import only_events
+
+Phase = Literal["select", "refit"]  # With queries that choose the epoch, and without.
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Fit:
     task: Task
     begins: Array
     ends: Array
-    start: Tensors | None = None  # Weights to go on from, of a model of the same shape.
+    start: Tensors | None = None  # Weights of the same shape, to run the last stage from.
     queries: Queries | None = None  # The epoch that answers them best is kept; else the last.
     epochs: int | None = None  # In place of the setting, which still shapes the schedule.
     # Whether each user, and each item, is warm. Only those pairs' events give gradients.
@@ -34,6 +37,10 @@ class Fit:
         return cls(
             split.log, split.task, np.zeros_like(ends), ends, queries=queries, warm=split.warm
         )
+
+    @property
+    def phase(self) -> Phase:
+        return "refit" if self.queries is None else "select"
 
     def events(self) -> Log:
         return self.log.between(self.begins, self.ends)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pipeline.data.split import Array, Task
 from pipeline.training.model import Model, create
+from pipeline.training.randomness import seeded
 from pipeline.training.tensors import Tensors
 
 # What an axis of a parameter counts shows in how it grows for a task with this many more.
@@ -31,10 +32,10 @@ def carried_over(
 
     None if they differ in any other way.
     """
-    with torch.random.fork_rng(devices=[]):
+    with seeded(seed):
         larger = create(kind, settings, _larger(task)).named_parameters()
         shapes = {name: weight.shape for name, weight in larger}
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         model = create(kind, settings, task)
     fresh = {name: weight.detach() for name, weight in model.named_parameters()}
     if fresh.keys() != shapes.keys() or not fresh.keys() <= weights.keys():

@@ -5,9 +5,10 @@ from torch import Tensor, nn
 
 from pipeline.config import Config
 from pipeline.data.split import Task
-from pipeline.training.events import Events, Sequences
+from pipeline.training.events import Events
 from pipeline.training.layers import rows
 from pipeline.training.model import FittedLayer
+from pipeline.training.sequences import Sequences
 
 _QUANTILES = 64
 _MOST_VALUES_SORTED = 2**20

@@ -2,9 +2,10 @@
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,20 +15,28 @@ from pipeline.data.ranking import Ranking
 from pipeline.data.split import Part, Queries, Split, Task
 from pipeline.training.device import create_within_memory
 from pipeline.training.events import Events
-from pipeline.training.fit import Fit
+from pipeline.training.fit import Fit, Phase
 from pipeline.training.model import Model, TrainedModel, create, fit_without_gradients
 from pipeline.training.randomness import seeded
 from pipeline.training.ranker import rank
-from pipeline.training.tensors import Tensors, load_weights, prefixed, snapshot, under
+from pipeline.training.stages import checked
+from pipeline.training.tensors import (
+    Tensors,
+    load_parameters,
+    load_weights,
+    prefixed,
+    snapshot,
+    under,
+)
 from pipeline.training.trainer import Trainer
-
-Phase = Literal["select", "refit"]  # With queries that choose the epoch, and without.
 
 
 class EpochReport(BaseModel):
     phase: Phase
-    epoch: int
+    stage: str | None = None  # None for the last one.
+    epoch: int  # Within the stage.
     loss: float
+    terms: dict[str, float] = {}  # Of the loss, if it names any.
     seconds: float
     validation: float | None = None
 
@@ -38,8 +47,12 @@ class Progress(BaseModel):
     curve: list[EpochReport] = []
     seconds: float = 0.0
 
-    def epochs(self, phase: Phase) -> int:
-        return sum(report.phase == phase for report in self.curve)
+    def epochs(self, phase: Phase, stage: str | None = None) -> int:
+        """Those of the last stage, unless an earlier one is named."""
+        return sum((report.phase, report.stage) == (phase, stage) for report in self.curve)
+
+    def has_begun(self, phase: Phase) -> bool:
+        return any(report.phase == phase for report in self.curve)
 
     @property
     def best_epoch(self) -> int:
@@ -52,7 +65,7 @@ class Observer:
     """The loop's way out to progress bars, trackers, pruners and checkpoints."""
 
     def epoch_done(self, progress: Progress, epochs: int, tensors: Callable[[], Tensors]) -> None:
-        """`epochs` is the most that this phase will run."""
+        """`epochs` is the most that this phase and stage will run."""
 
     def checkpoint(self) -> tuple[Progress, Tensors] | None:
         return None
@@ -93,7 +106,7 @@ class Fitter:
     def fit_split(self, split: Split, refit: bool = True) -> Fitted:
         """Chooses the epoch on validation, then refits for as long if the protocol asks."""
         progress, saved = self.observer.checkpoint() or (Progress(), {})
-        if not progress.epochs("refit"):
+        if not progress.has_begun("refit"):
             saved = prefixed("best", self.fit(Fit.of(split, "validation"), progress, saved))
         weights: dict[Part, Tensors] = {"validation": under("best", saved)}
         if refit and split.refit:
@@ -116,8 +129,7 @@ class Fitter:
             if isinstance(model, TrainedModel):
                 if fit.warm is not None:
                     events = Events(fit.warm_events(), model.task, self.device)
-                trainer = Trainer(model, events, self.seed, fit.start)
-                weights = self._train(trainer, fit, progress, saved or {}, started)
+                weights = self._train(model, events, fit, progress, saved or {}, started)
             else:
                 weights = snapshot(model.state_dict())
         progress.seconds = time.perf_counter() - started
@@ -142,33 +154,63 @@ class Fitter:
         return figure
 
     def _train(
-        self, trainer: Trainer, fit: Fit, progress: Progress, saved: Tensors, started: float
+        self,
+        model: TrainedModel,
+        events: Events,
+        fit: Fit,
+        progress: Progress,
+        saved: Tensors,
+        started: float,
     ) -> Tensors:
-        settings = trainer.model.settings
-        epochs = settings.epochs if fit.epochs is None else fit.epochs
-        validate = None if fit.queries is None else self.validator(fit, settings.validation_queries)
-        phase: Phase = "select" if validate else "refit"
+        settings, phase = model.settings, fit.phase
         # A refit only hands on the best weights of the fit before it.
         best = under("best", saved)
-        if progress.epochs(phase):
-            trainer.restore(saved)
-        saved.clear()
-
-        def tensors() -> Tensors:
-            return snapshot(trainer.state()) | prefixed("best", best)
-
-        for epoch in range(progress.epochs(phase) + 1, epochs + 1):
-            if validate and epoch - progress.best_epoch > settings.patience:
-                break
-            began = time.perf_counter()
-            loss = trainer.train_epoch(epoch)
-            seconds = time.perf_counter() - began
-            figure = validate(trainer.result) if validate else None
-            progress.curve.append(
-                EpochReport(phase=phase, epoch=epoch, loss=loss, seconds=seconds, validation=figure)
-            )
-            if validate and progress.best_epoch == epoch:
-                best = snapshot(trainer.result.state_dict())
-            progress.seconds = time.perf_counter() - started
-            self.observer.epoch_done(progress, epochs, tensors)
+        for trainer in self._stages(model, events, fit, progress, saved):
+            stage = trainer.stage.name if trainer.stage.epochs else None
+            epochs = trainer.stage.epochs or (settings.epochs if fit.epochs is None else fit.epochs)
+            validates = fit.queries is not None and not stage
+            validate = self.validator(fit, settings.validation_queries) if validates else None
+            for epoch in range(progress.epochs(phase, stage) + 1, epochs + 1):
+                if validate and epoch - progress.best_epoch > settings.patience:
+                    break
+                began = time.perf_counter()
+                loss = trainer.train_epoch(epoch)
+                report = EpochReport(
+                    phase=phase,
+                    stage=stage,
+                    epoch=epoch,
+                    loss=loss,
+                    terms=trainer.terms,
+                    seconds=time.perf_counter() - began,
+                    validation=validate(trainer.result) if validate else None,
+                )
+                progress.curve.append(report)
+                if validate and progress.best_epoch == epoch:
+                    best = snapshot(trainer.result.state_dict())
+                progress.seconds = time.perf_counter() - started
+                self.observer.epoch_done(progress, epochs, partial(_checkpoint, trainer, best))
         return best if validate else snapshot(trainer.result.state_dict())
+
+    def _stages(
+        self, model: TrainedModel, events: Events, fit: Fit, progress: Progress, saved: Tensors
+    ) -> Iterator[Trainer]:
+        """A trainer for each stage that is left, the first as the checkpoint has it."""
+        stages = checked(model.training_stages())
+        if fit.start is not None:
+            load_parameters(model, fit.start)
+            stages = stages[-1:]
+        if resumes := progress.has_begun(fit.phase):
+            names = [*(stage.name for stage in stages[:-1]), None]
+            stages = stages[names.index(progress.curve[-1].stage) :]
+            load_weights(model, under("model", saved))  # For the stage's `begin` to read.
+        for stage in stages:
+            trainer = Trainer(model, events, self.seed, stage)
+            if resumes and stage is stages[0]:
+                trainer.restore(saved)
+            saved.clear()
+            yield trainer
+            trainer.finish()
+
+
+def _checkpoint(trainer: Trainer, best: Tensors) -> Tensors:
+    return snapshot(trainer.state()) | prefixed("best", best)

@@ -13,6 +13,10 @@ from pipeline.errors import SeqbenchError
 from pipeline.training.batches import Epoch
 from pipeline.training.events import Events, History
 from pipeline.training.settings import SearchSpace, TrainingSettings
+from pipeline.training.stages import Optimizers, Stage, Weights
+from pipeline.training.terms import Loss
+
+_WARM_UP_SHARE = 0.03
 
 
 class DivergedError(SeqbenchError):
@@ -74,7 +78,21 @@ class TrainedModel(Model):
     def epoch(self, events: Events, batch_size: int) -> Epoch: ...
 
     @abstractmethod
-    def loss(self, events: Events, batch: Tensor) -> Tensor: ...
+    def loss(self, events: Events, batch: Tensor) -> Loss:
+        """One number, or named terms that are added up."""
+
+    def make_optimizers(self, weights: Weights, rate: float) -> Optimizers:
+        """For any of these weights, by name. The others get Adam, as the settings have it."""
+        return []
+
+    def rate_schedule(self, done: float) -> float:
+        """The share of each optimiser's rate to use, when this share of the stage is done."""
+        if self.settings.schedule == "linear":
+            return min(done / _WARM_UP_SHARE, 1 - done)
+        return 1.0
+
+    def training_stages(self) -> list[Stage]:
+        return [Stage("train")]
 
 
 class ListModel(Model):

@@ -1,4 +1,4 @@
-"""One model with its optimiser and running average, trained an epoch at a time."""
+"""One stage of a model, with its optimiser and running average, trained an epoch at a time."""
 
 import copy
 import math
@@ -18,66 +18,85 @@ from pipeline.training.kernels.heap import reuse_freed_memory
 from pipeline.training.model import DivergedError, TrainedModel, lay_out_weights
 from pipeline.training.optimizer import Optimizer
 from pipeline.training.randomness import seed_all
+from pipeline.training.stages import Stage
 from pipeline.training.tensors import Tensors, load_weights, prefixed, set_buffer, under
+from pipeline.training.terms import Loss, Terms
 
 _STEPS_BETWEEN_AVERAGES = 8
-_WARM_UP_SHARE = 0.03
 
 
 class Trainer:
     def __init__(
-        self, model: TrainedModel, events: Events, seed: int, start: Tensors | None = None
+        self, model: TrainedModel, events: Events, seed: int, stage: Stage | None = None
     ) -> None:
+        """Begins the stage, by default the model's last. `finish` thaws what it froze."""
         settings, device = model.settings, events.device
         reuse_freed_memory()
-        if start is not None:
-            _load_parameters(model, start)
         self.model, self.events, self.seed = model, events, seed
+        self.stage = stage = stage or model.training_stages()[-1]
+        self.terms: dict[str, float] = {}  # The latest epoch's means, if the loss names any.
+        if stage.begin:
+            self._reseed(0)
+            with torch.no_grad():
+                stage.begin(events)
+        averages = settings.average_epochs and stage.epochs is None
         # The model to evaluate and keep: the running average, if there is one.
-        self.result = _with_own_parameters(model) if settings.average_epochs else model
+        self.result = _with_own_parameters(model) if averages else model
         # Again, as `fit` may have replaced a weight, and a copied GRU's are not in one block.
         lay_out_weights(model)
         lay_out_weights(self.result)
+        self._frozen = [weight for weight in stage.frozen_weights() if weight.requires_grad]
+        for weight in self._frozen:
+            weight.requires_grad_(False)
+        self._optimizer = _optimizer(model, stage, device.type == "cuda" and settings.cuda_graphs)
+        self._sums = Terms()
         narrow = settings.precision == "auto" and has_bfloat16(device)
-        self._loss_sum = torch.zeros((), device=device)
-        graphed = device.type == "cuda" and settings.cuda_graphs
-        self._optimizer = Optimizer(model.parameters(), settings, capturable=graphed)
         # Not a method: a trainer that held itself would outlive its fit, graphs and all.
-        step = partial(_step, model, events, self._optimizer, self._loss_sum, narrow)
-        self._run: Callable[[Tensor], None] = Graphed(step) if graphed else step
+        step = partial(_step, stage.loss or model.loss, events, self._optimizer, self._sums, narrow)
+        self._run: Callable[[Tensor], None] = Graphed(step) if self._optimizer.capturable else step
 
     def train_epoch(self, number: int) -> float:
-        """Runs epoch `number`, from 1, and returns its mean loss."""
-        settings = self.model.settings
-        # Seeded by epoch, so a resumed run draws what an unbroken one would.
-        seed = np.random.SeedSequence([self.seed, number]).generate_state(1)[0]
-        seed_all(int(seed), self.events.device)
-        self.model.train()
-        self._loss_sum.zero_()
-        epoch = self.model.epoch(self.events, settings.batch_size_for(self.events.nowhere))
+        """Runs the stage's epoch `number`, from 1, and returns its mean loss."""
+        model, stage, settings = self.model, self.stage, self.model.settings
+        self._reseed(number)
+        model.train()
+        batch_size = settings.batch_size_for(self.events.nowhere)
+        epoch = (stage.epoch or model.epoch)(self.events, batch_size)
         if not epoch.steps:
             raise NotEnoughDataError("no user has two training events to learn an order from")
+        schedule, epochs = stage.schedule or model.rate_schedule, stage.epochs or settings.epochs
         averaged_at = 0
         for step, batch in enumerate(epoch.batches, 1):
             elapsed = number - 1 + step / epoch.steps
-            if settings.schedule == "linear":
-                done = (elapsed - 0.5 / epoch.steps) / settings.epochs
-                share = min(done / _WARM_UP_SHARE, 1 - done)
-                self._optimizer.set_rate(settings.learning_rate * share)
+            self._optimizer.scale_rates(schedule((elapsed - 0.5 / epoch.steps) / epochs))
             self._run(batch)
-            if settings.average_epochs and (
+            if self.result is not model and (
                 step % _STEPS_BETWEEN_AVERAGES == 0 or step == epoch.steps
             ):
                 # Early on the memory is shorter, or the random start would linger.
                 memory = min(settings.average_epochs, elapsed / 4)
                 self._average(min(1.0, (step - averaged_at) / epoch.steps / memory))
                 averaged_at = step
-        for name, buffer in self.model.named_buffers(remove_duplicate=False):
+        for name, buffer in model.named_buffers(remove_duplicate=False):
             set_buffer(self.result, name, buffer)  # The epoch may have replaced it.
-        loss = self._loss_sum.item() / epoch.steps
-        if not math.isfinite(loss):
-            raise DivergedError(f"the loss became NaN in epoch {number}; lower the learning_rate")
+        means = self._sums.means(epoch.steps)
+        self.terms = {name: mean for name, mean in means.items() if name}
+        if not math.isfinite(loss := sum(means.values())):
+            broken = ", ".join(name for name, mean in self.terms.items() if not math.isfinite(mean))
+            what = f"the loss ({broken})" if broken else "the loss"
+            when = f"epoch {number}" + (f" of '{stage.name}'" if stage.epochs else "")
+            raise DivergedError(f"{what} became NaN in {when}; lower the learning_rate")
         return loss
+
+    def finish(self) -> None:
+        for weight in self._frozen:
+            weight.requires_grad_(True)
+
+    def _reseed(self, epoch: int) -> None:
+        """By epoch, so a resumed run draws what an unbroken one would."""
+        earlier = self.stage.name.encode() if self.stage.epochs else b""
+        seed = np.random.SeedSequence([self.seed, epoch, *earlier]).generate_state(1)[0]
+        seed_all(int(seed), self.events.device)
 
     @torch.no_grad()
     def _average(self, share: float) -> None:
@@ -102,28 +121,26 @@ def _with_own_parameters(model: TrainedModel) -> TrainedModel:
     return copy.deepcopy(model, {id(one): one for one in (model.task, *model.buffers())})
 
 
-@torch.no_grad()
-def _load_parameters(model: TrainedModel, weights: Tensors) -> None:
-    """Not the buffers: those hold what `fit` has just found in the model's own events."""
-    for name, weight in model.named_parameters():
-        if name not in weights or weights[name].shape != weight.shape:
-            raise SeqbenchError(
-                f"the starting weights have no '{name}' of shape {tuple(weight.shape)}, "
-                f"which {type(model).__name__} needs"
-            )
-        weight.copy_(weights[name])
+def _optimizer(model: TrainedModel, stage: Stage, capturable: bool) -> Optimizer:
+    weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    if not weights:
+        raise SeqbenchError(f"{type(model).__name__} has no weight to train in '{stage.name}'")
+    rate = stage.learning_rate or model.settings.learning_rate
+    own = (stage.optimizers or model.make_optimizers)(weights, rate)
+    settings = model.settings.model_copy(update={"learning_rate": rate})
+    listed = [own] if isinstance(own, torch.optim.Optimizer) else own
+    return Optimizer(weights.values(), settings, listed, capturable)
 
 
 def _step(
-    model: TrainedModel,
+    loss_of: Callable[[Events, Tensor], Loss],
     events: Events,
     optimizer: Optimizer,
-    loss_sum: Tensor,
+    sums: Terms,
     narrow: bool,
     batch: Tensor,
 ) -> None:
     with torch.autocast(batch.device.type, torch.bfloat16, narrow, cache_enabled=False):
-        loss = model.loss(events, batch)
-    loss.backward()
+        loss = loss_of(events, batch)
+    sums.add(loss).backward()
     optimizer.step()
-    loss_sum += loss.detach()

@@ -35,22 +35,32 @@ class CurveLog:
     def __init__(self, experiment: Experiment, run: Run) -> None:
         self._experiment, self._run = experiment, run
         self._logged = {
-            (phase, point.step)
-            for phase, prefix in _PHASES.items()
-            if f"{prefix}/loss" in run.data.metrics
-            for point in experiment.client.get_metric_history(run.info.run_id, f"{prefix}/loss")
+            (key.removesuffix("/loss"), point.step)
+            for key in run.data.metrics
+            if key.endswith("/loss")
+            for point in experiment.client.get_metric_history(run.info.run_id, key)
         }
 
     def extend(self, curve: Sequence[dict[str, Any]]) -> None:
-        new = [epoch for epoch in curve if (epoch["phase"], epoch["epoch"]) not in self._logged]
+        new = [epoch for epoch in curve if (_section(epoch), epoch["epoch"]) not in self._logged]
         points = [
-            (f"{_PHASES[epoch['phase']]}/{name}", epoch[name], epoch["epoch"])
+            (f"{_section(epoch)}/{name}", value, epoch["epoch"])
             for epoch in new
-            for name in ("loss", "seconds", "validation")
-            if epoch[name] is not None
+            for name, value in _figures(epoch).items()
+            if value is not None
         ]
         self._experiment.log(self._run, points)
-        self._logged |= {(epoch["phase"], epoch["epoch"]) for epoch in new}
+        self._logged |= {(_section(epoch), epoch["epoch"]) for epoch in new}
+
+
+def _section(epoch: dict[str, Any]) -> str:
+    """Each stage before the last has curves of its own, such as `train-pretrain/loss`."""
+    return "-".join(filter(None, [_PHASES[epoch["phase"]], epoch.get("stage")]))
+
+
+def _figures(epoch: dict[str, Any]) -> dict[str, float | None]:
+    terms = {f"loss.{name}": mean for name, mean in epoch.get("terms", {}).items()}
+    return {name: epoch[name] for name in ("loss", "seconds", "validation")} | terms
 
 
 def publish_result(experiment: Experiment, result: Result, package: Output | None) -> Run:

@@ -4,16 +4,15 @@ import time
 from collections.abc import Callable
 
 import safetensors.torch
-import torch
 
 from pipeline.progress import say
 from pipeline.store.outputs import CHECKPOINT, Store
 from pipeline.training.loop import Observer, Progress
-from pipeline.training.tensors import Tensors
+from pipeline.training.tensors import Tensors, text_tensor
 
 KEYED = False  # A resumed training ends in the same weights as an unbroken one.
 
-# Is given the progress so far, and the most epochs that its phase will run.
+# Is given the progress so far, and the most epochs that its phase and stage will run.
 OnEpoch = Callable[[Progress, int], None]
 
 
@@ -34,9 +33,7 @@ class Checkpoints(Observer):
         if time.monotonic() - self._saved_at < self._interval:
             return
         # One object, so the weights and the progress can never disagree.
-        encoded = torch.frombuffer(
-            bytearray(progress.model_dump_json().encode()), dtype=torch.uint8
-        )
+        encoded = text_tensor(progress.model_dump_json())
         self._store.write_sealed(
             self._name, safetensors.torch.save(tensors() | {"progress": encoded})
         )
