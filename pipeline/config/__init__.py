@@ -84,13 +84,17 @@ class Config(BaseModel):
     def _refuse_unknown_keys(cls, values: Any, info: ValidationInfo) -> Any:
         if isinstance(values, Mapping):
             outermost, beside = info.context or (None, ())
-            own = {field.alias or name for name, field in cls.model_fields.items()}
+            own = cls.key_names()
             valid = {*own, *(beside if cls is outermost else ())}
             for key in values:
                 if key not in own:
                     facts = {"key": key, "message": unknown_name("key", key, valid - {key})}
                     raise PydanticCustomError("unknown_key", "{message}", facts)
         return values
+
+    @classmethod
+    def key_names(cls) -> set[str]:
+        return {field.alias or name for name, field in cls.model_fields.items()}
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str, beside: Iterable[str] = ()) -> Self:

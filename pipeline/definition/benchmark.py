@@ -15,6 +15,7 @@ from pipeline.config import Config, Rate, listed
 from pipeline.config.errors import ConfigError
 from pipeline.definition import plugins
 from pipeline.definition.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
+from pipeline.definition.inheritance import Inheritance, inheritance
 from pipeline.definition.recommending import Recommending
 from pipeline.definition.scheduling import Scheduling
 from pipeline.errors import SeqbenchError, did_you_mean, running_users_code, unknown_name
@@ -103,7 +104,7 @@ class BenchmarkFile(Scheduling):
 class Benchmark(BenchmarkFile):
     name: str
     folder: Path
-    left_out: tuple[str, ...] = ()  # The labels of the file's models that `narrowed` dropped.
+    left_out: tuple[ModelEntry, ...] = ()  # The file's models that `narrowed` dropped.
 
     def model_post_init(self, context: Any) -> None:
         for protocol in self.protocols:
@@ -112,7 +113,13 @@ class Benchmark(BenchmarkFile):
     @property
     def model_labels(self) -> set[str]:
         """All that the file has, also if this run is narrowed."""
-        return {*self.left_out, *_labels(self.models)}
+        return {*_labels(self.left_out), *_labels(self.models)}
+
+    def inheritance(
+        self, dataset: DatasetEntry, protocol: ProtocolEntry, model: ModelEntry
+    ) -> Inheritance:
+        peers = [one for one in self.models + self.left_out if one.applies_to(dataset, protocol)]
+        return inheritance(model, peers, _pair(dataset, protocol))
 
     def narrowed(
         self,
@@ -134,7 +141,7 @@ class Benchmark(BenchmarkFile):
             "models": (),
         }
         kept = tuple(m for m in self.models if not models or {m.label, m.group} & set(models))
-        values["left_out"] = sorted(self.model_labels - set(_labels(kept)))
+        values["left_out"] = [*self.left_out, *(m for m in self.models if m not in kept)]
         # Set apart from parsing, which would sweep a list-valued setting a second time.
         narrowed = self.parse(values, self.name).model_copy(update={"models": kept})
         if not narrowed.splits:
@@ -206,8 +213,7 @@ def _check_plugins(benchmark: Benchmark) -> None:
         protocol.load()
         _require_entries(benchmark, "dataset", protocol.datasets, _labels(benchmark.datasets))
     for dataset, protocol in benchmark.splits:
-        pair = f"dataset '{dataset.label}' under protocol '{protocol.label}'"
-        protocol.load().require_fit(dataset.load(), pair)
+        protocol.load().require_fit(dataset.load(), _pair(dataset, protocol))
     for model in benchmark.models:
         plugins.require("model", model.name)
         _require_entries(benchmark, "dataset", model.datasets, _labels(benchmark.datasets))
@@ -217,6 +223,14 @@ def _check_plugins(benchmark: Benchmark) -> None:
 
 
 def _check_references(benchmark: Benchmark) -> None:
+    for dataset, protocol in benchmark.splits:
+        for model in benchmark.models_for(dataset, protocol):
+            benchmark.inheritance(dataset, protocol, model)
+            if model.search_space is not None and not benchmark.tuning:
+                raise SeqbenchError(
+                    f"model '{model.label}' has a search_space, so the file needs [tuning] with "
+                    "its number of trials"
+                )
     for paper in benchmark.published:
         _require_known("[[published]] dataset", [paper.dataset], _labels(benchmark.datasets))
         _require_known("[[published]] protocol", [paper.protocol], _labels(benchmark.protocols))
@@ -232,6 +246,10 @@ def _check_references(benchmark: Benchmark) -> None:
 
 def _metrics(benchmark: Benchmark, protocol: ProtocolEntry) -> set[str]:
     return set(map(metric_name, benchmark.metric_references(protocol)))
+
+
+def _pair(dataset: DatasetEntry, protocol: ProtocolEntry) -> str:
+    return f"dataset '{dataset.label}' under protocol '{protocol.label}'"
 
 
 def _labels(entries: Iterable[Entry]) -> list[str]:

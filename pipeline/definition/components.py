@@ -8,6 +8,14 @@ from pipeline.definition import plugins
 from pipeline.definition.benchmark import Benchmark, noting_misplaced_keys
 from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.definition.metric_loading import load_metric
+from pipeline.definition.search_space import (
+    Axis,
+    Point,
+    Space,
+    given_space,
+    own_space,
+    valid_configs,
+)
 from pipeline.errors import SeqbenchError, running_users_code
 from pipeline.metrics import Metric, cutoff_of, metric_name
 from pipeline.store import keys
@@ -23,6 +31,13 @@ LEAST_LIST_LENGTH = 10
 
 
 def load_model(name: str, settings: dict[str, Any], folder: Path) -> tuple[type["Model"], Config]:
+    kind = load_model_class(name, folder)
+    config = kind.Settings.parse(settings, f"model '{name}'", ModelEntry.own_keys())
+    return with_files_of(config, kind, folder), config
+
+
+def load_model_class(name: str, folder: Path) -> type["Model"]:
+    """Without the data files that its settings name."""
     from pipeline.definition.saving_check import with_saving_check
     from pipeline.training.model import Model
 
@@ -33,9 +48,15 @@ def load_model(name: str, settings: dict[str, Any], folder: Path) -> tuple[type[
         raise SeqbenchError(f"the model '{name}' must define {missing}")
     if not (isinstance(kind.Settings, type) and issubclass(kind.Settings, Config)):
         raise SeqbenchError(f"the Settings of '{name}' must subclass pipeline.models.Config")
-    config = kind.Settings.parse(settings, f"model '{name}'", ModelEntry.own_keys())
-    checked = with_saving_check(kind) if plugins.is_own(name) else kind
-    return with_files_of(config, checked, folder), config
+    return with_saving_check(kind) if plugins.is_own(name) else kind
+
+
+def load_space(
+    kind: type["Model"], settings: dict[str, Any], given: dict[str, Axis] | None, where: str
+) -> Space:
+    if given is None:
+        return own_space(kind.Settings, settings, kind.search_space, where)
+    return given_space(kind.Settings, settings, given, where)
 
 
 def load_trained(name: str, trained: "Output", folder: Path) -> tuple[type["Model"], Config]:
@@ -85,9 +106,7 @@ def check(benchmark: Benchmark) -> None:
 def _check_model(
     benchmark: Benchmark, dataset: DatasetEntry, protocol: ProtocolEntry, model: ModelEntry
 ) -> None:
-    kind, _ = load_model(model.name, model.settings, benchmark.folder)
-    if kind.needs_attributes:
-        _require_attributes(dataset, f"the model '{model.label}'")
+    _check_settings(benchmark, dataset, protocol, model)
     if not model.rerank:
         return
     _require_attributes(dataset, f"the re-ranker of '{model.label}'")
@@ -97,6 +116,30 @@ def _check_model(
         raise SeqbenchError(
             f"'{model.label}' re-ranks {reranker.candidates} candidates, but lists hold {length}"
         )
+
+
+def _check_settings(
+    benchmark: Benchmark, dataset: DatasetEntry, protocol: ProtocolEntry, model: ModelEntry
+) -> list[Point]:
+    """Returns settings with which it may be trained, apart from those that its table gives."""
+    kind, where = load_model_class(model.name, benchmark.folder), f"model '{model.name}'"
+    if kind.needs_attributes:
+        _require_attributes(dataset, f"the model '{model.label}'")
+    known, inherited = kind.Settings.key_names(), benchmark.inheritance(dataset, protocol, model)
+    points: list[Point] = [{}]
+    if inherited.searcher is not model:
+        searched = _check_settings(benchmark, dataset, protocol, inherited.searcher)
+        offered = [point | inherited.settings for point in searched]
+        points = [{key: one[key] for key in one.keys() & known} for one in offered]
+        where = f"model '{model.label}', with the settings of '{model.tuned_from}'"
+        if offered[0] and not points[0]:
+            raise SeqbenchError(f"{where}: '{model.name}' has none of {', '.join(offered[0])}")
+    elif benchmark.tuning and model.tune and model.settings.keys() <= known:
+        points = list(load_space(kind, model.settings, model.search_space, where).corners())
+    # An unknown key is refused here, where the table's other keys can be offered for it.
+    for config in valid_configs(kind.Settings, model.settings, points, where, model.own_keys()):
+        with_files_of(config, kind, benchmark.folder)
+    return points
 
 
 def _require_attributes(dataset: DatasetEntry, user: str) -> None:

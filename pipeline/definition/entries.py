@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from pipeline.data.dataset import Dataset
 from pipeline.data.protocol import Protocol
 from pipeline.definition import plugins
+from pipeline.definition.search_space import Axis
 from pipeline.errors import SeqbenchError
 from pipeline.rerankers import Reranker
 
@@ -144,6 +145,21 @@ class ModelEntry(Entry):
     datasets: tuple[str, ...] | None = None
     protocols: tuple[str, ...] | None = None
     tune: bool = True
+    search_space: dict[str, Axis] | None = None  # In place of the model's own.
+    tuned_from: str | None = None
+
+    @model_validator(mode="after")
+    def _search_space_has_an_effect(self) -> Self:
+        if self.search_space is None:
+            return self
+        place = f"model '{self.label}' has a search_space"
+        if not self.tune:
+            raise ValueError(f"{place} and tune = false; remove one of them")
+        if self.tuned_from is not None:
+            raise ValueError(f"{place}, but with tuned_from it is not searched; sweep its settings")
+        for key in sorted(self.search_space.keys() & self.settings.keys()):
+            raise ValueError(f"{place} with '{key}', and also sets it; remove one of them")
+        return self
 
     @property
     def group(self) -> str:

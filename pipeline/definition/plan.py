@@ -145,6 +145,10 @@ def plan(benchmark: Benchmark) -> Plan:
     return steps
 
 
+def _network(model: ModelEntry) -> dict[str, Any]:
+    return {"name": model.name, "settings": dict(sorted(model.settings.items()))}
+
+
 def _add_model(
     steps: Plan,
     benchmark: Benchmark,
@@ -156,7 +160,7 @@ def _add_model(
     split = steps.add_split(dataset, protocol)
     steps.add_audit(split)
     place = place_of(dataset, protocol, model.label, seed)
-    network = {"name": model.name, "settings": dict(sorted(model.settings.items()))}
+    network = _network(model)
 
     prepared, rolls = steps.add_dataset(dataset), protocol.load().rolls
     # Under a rolling protocol, dates share their fits, and with them a search.
@@ -166,15 +170,17 @@ def _add_model(
 
     arguments: dict[str, Any]
     tuned: dict[str, Any] = {}
-    if benchmark.tuning and model.tune:
+    inherited = benchmark.inheritance(dataset, protocol, model)
+    searcher = inherited.searcher
+    if benchmark.tuning and searcher.tune:
         searched = steps.add("period", place[:2], data, **inputs) if rolls else split
         for trial in range(benchmark.tuning.trials):
-            arguments = network | {"trial": trial}
-            tuned = {
-                "tuned": steps.add(
-                    "tune", (*place[:3], f"trial-{trial}"), arguments, split=searched, **tuned
-                )
-            }
+            arguments = _network(searcher) | {"search_space": searcher.search_space, "trial": trial}
+            where = (*place[:2], searcher.label, f"trial-{trial}")
+            tuned = {"tuned": steps.add("tune", where, arguments, split=searched, **tuned)}
+    if searcher is not model:
+        arguments = {"name": model.name, "searcher": searcher.label, "settings": inherited.settings}
+        tuned = {"tuned": steps.add("inherit", place[:3], arguments, split=split, **tuned)}
     labels = {"dataset": dataset.label, "protocol": protocol.label, "model": model.label}
     trained = steps.add(train, place, network | data | {"seed": seed}, labels, **inputs, **tuned)
 

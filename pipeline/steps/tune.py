@@ -6,11 +6,18 @@ needs no database, and after a crash only the trial that was running is resumed.
 
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from pipeline import progress
-from pipeline.definition.components import load_model
+from pipeline.config.errors import ConfigError
+from pipeline.definition.components import load_model_class, load_space
+from pipeline.definition.metric_loading import load_metric
+from pipeline.definition.search_space import MOST_CORNERS, Axis, valid_configs
 from pipeline.steps.fitting.fit import Fitting
-from pipeline.steps.fitting.search import Search, Trial, corners
+from pipeline.steps.fitting.search import Search, Trial
 from pipeline.steps.job import Job
+from pipeline.store import keys
+from pipeline.store.data_files import data_files_of, with_files_of
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop
 from pipeline.training.fit import Fit
@@ -25,6 +32,7 @@ def tune(
     job: Job,
     name: str,
     settings: dict[str, Any],
+    search_space: dict[str, Axis] | None,
     trial: int,
     split: Output,
     tuned: Output | None = None,
@@ -32,13 +40,17 @@ def tune(
     """Settings that the benchmark file gives stay as they are; the others are searched."""
     tuning, folder = job.benchmark.tuning, job.benchmark.folder
     assert tuning is not None
-    kind, defaults = load_model(name, settings, folder)
-    space = {key: values for key, values in kind.search_space.items() if key not in settings}
+    bare, where = load_model_class(name, folder), f"model '{name}'"
+    space = load_space(bare, settings, search_space, where)
+    configs = list(valid_configs(bare.Settings, settings, space.corners(), where))
+    # A searched setting may name a data file, and the key must cover each of those.
+    kinds = (with_files_of(config, bare, folder) for config in configs)
+    kind, *with_other_files = {tuple(data_files_of(one)): one for one in kinds}.values()
     fitting = Fitting(job, kind, split)
     earlier = [Trial(**one) for one in tuned.info["trials"]] if tuned else []
 
     def run(search: Search, attempt: Trial, draft: Draft) -> None:
-        _, config = load_model(name, attempt.settings | settings, folder)
+        config = kind.Settings.parse(attempt.settings | settings, where)
         data = fitting.files.split
         with progress.bar() as show:
 
@@ -62,29 +74,32 @@ def tune(
     def build(draft: Draft) -> None:
         fitting.files.require_queries()
         trials = list(earlier)
-        if space:
-            search = Search(space, earlier, tuning.seed)
+        search = Search(space, earlier, tuning.seed, trial) if space.axes else None
+        if search and search.suggestion:
             attempt = Trial(number=trial, settings=search.suggestion)
             try:
                 run(search, attempt, draft)
                 attempt.state, attempt.value = "complete", max(attempt.curve)
             except PrunedError:
                 attempt.state, attempt.value = "pruned", max(attempt.curve)
-            except DivergedError as error:  # Any other error says nothing of these settings.
-                progress.say(f"  trial {trial} diverged: {error}", "yellow")
+            except (DivergedError, ConfigError) as error:  # No other error blames the settings.
+                progress.say(f"  trial {trial} failed: {error}", "yellow")
             trials.append(attempt)
         complete = [one for one in trials if one.state == "complete"]
         best = max(complete, key=lambda one: one.value or 0.0).settings if complete else {}
         draft.info |= {"trials": [one.model_dump() for one in trials], "best": best, "model": name}
+        draft.info["sign"] = 1 if load_metric(fitting.select_by, folder).higher_is_better else -1
 
     recipe = {
-        "settings": defaults.model_dump(mode="json"),
-        "searched": list(space),
+        "settings": configs[0].model_dump(mode="json"),
+        "space": to_jsonable_python(space),
+        "other_files": [keys.source_digest([one]) for one in with_other_files],
         "seed": tuning.seed,
         "trial": trial,
         "earlier": [one.model_dump(exclude={"seconds"}) for one in earlier],
     }
-    configs = (defaults.model_copy(update=corner) for corner in corners(space))
+    if space.corner_count > MOST_CORNERS:  # Too many to ask each what it reads of the items.
+        recipe["whole_split"] = split.digest
     return fitting.cached("tune", recipe, build, configs, ["optuna"])
 
 

@@ -160,7 +160,7 @@ def test_narrowing_takes_labels_or_whole_sweeps(written):
     whole = load_benchmark(written(SWEEP))
     narrowed = whole.narrowed(datasets=["ml-1m"], models=["caser"], seeds=[7, 8])
     assert [dataset.label for dataset in narrowed.datasets] == ["ml-1m"]
-    assert (labels(narrowed), narrowed.left_out) == (labels(whole)[1:], ("pop",))
+    assert (labels(narrowed), narrowed.left_out) == (labels(whole)[1:], whole.models[:1])
     assert narrowed.seeds == (7, 8)
     assert labels(whole.narrowed(models=labels(whole)[1:2])) == labels(whole)[1:2]
     assert whole.narrowed() == whole

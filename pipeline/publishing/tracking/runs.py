@@ -9,6 +9,7 @@ from mlflow.entities import Dataset, DatasetInput, Run
 from pipeline.publishing.tracking import artifacts, models
 from pipeline.publishing.tracking.experiment import Experiment
 from pipeline.publishing.tracking.tags import CONTENT, FILES, PARENT
+from pipeline.publishing.trials import trial_rows, write_trials
 from pipeline.store import keys
 from pipeline.store.names import short_date
 from pipeline.store.outputs import Output
@@ -67,7 +68,10 @@ def publish_result(experiment: Experiment, result: Result, package: Output | Non
     run = _run_for(experiment, result)
     _log_figures(experiment, run, result)
     log_files(experiment, run, result, package)
-    if tuned := result.sources.get("tuned"):
+    tuned = result.sources.get("tuned")
+    if tuned and "searcher" in tuned.info:
+        experiment.tag(run, tuned_from=tuned.info["searcher"])
+    elif tuned:
         _log_trials(experiment, run, result, tuned)
     experiment.finish(run, result.identity)
     return run
@@ -76,6 +80,10 @@ def publish_result(experiment: Experiment, result: Result, package: Output | Non
 def log_files(experiment: Experiment, run: Run, result: Result, package: Output | None) -> None:
     for name in result.sources["scored"].files:
         artifacts.upload(experiment.client, run, result.path("scored", name))
+    if "tuned" in result.sources:
+        with experiment.origin.store.scratch() as scratch:
+            if table := write_trials(scratch, result):
+                artifacts.upload(experiment.client, run, table)
     if package:
         _log_model(experiment, run, package, models.FOLDER)
         experiment.tag(run, **{FILES: keys.digest(_model_files(experiment, run))})
@@ -152,11 +160,12 @@ def _log_trials(experiment: Experiment, parent: Run, result: Result, tuned: Outp
     """Under the first result to be published of those that share the tuning."""
     cell = result.cell
     tags = cell.model_dump(exclude={"seed"}) | {"kind": "trial", "fingerprint": result.fingerprint}
-    for trial in tuned.info["trials"]:
+    for trial, row in zip(tuned.info["trials"], trial_rows(result), strict=True):
+        marks = {"state": trial["state"], "metric": row["metric"], "best": str(row["best"]).lower()}
         run = experiment.open(
             keys.digest([cell.as_of, tuned.ref, trial["number"]]),
-            f"{cell.model} / trial {trial['number']}",
-            tags | {PARENT: parent.info.run_id, "state": trial["state"]},
+            f"{cell.model} / trial {trial['number']}" + " (best)" * row["best"],
+            tags | marks | {PARENT: parent.info.run_id},
         )
         if run.info.status == "RUNNING":
             metrics = [("train/validation", v, epoch) for epoch, v in enumerate(trial["curve"], 1)]

@@ -1,12 +1,24 @@
 """An Optuna study rebuilt from earlier trials, to suggest the next one and to prune it."""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, Literal
+import random
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
-from pipeline.training.settings import Between, SearchSpace
+from pipeline.definition.search_space import (
+    MOST_CORNERS,
+    Axis,
+    Point,
+    Range,
+    Space,
+    all_points,
+    nearest,
+)
+
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
+    from optuna.trial import FrozenTrial
 
 _TRIALS_BEFORE_MODELLING = 6
 _TRIALS_BEFORE_PRUNING = 3
@@ -22,59 +34,39 @@ class Trial(BaseModel):
     seconds: float = 0.0
 
 
-def corners(space: SearchSpace) -> Iterator[dict[str, Any]]:
-    """The defaults, then every combination of the choices and of the ranges' ends."""
-    ends = [(one.low, one.high) if isinstance(one, Between) else one for one in space.values()]
-    yield {}
-    for values in itertools.product(*ends):
-        yield dict(zip(space, values, strict=True))
-
-
 class Search:
-    """The first trial is the model's defaults, so tuning can only gain on validation."""
+    """Trial `number` of a search. Its `suggestion` is None if the space holds nothing new."""
 
-    def __init__(self, space: SearchSpace, earlier: list[Trial], seed: int) -> None:
+    def __init__(self, space: Space, earlier: list[Trial], seed: int, number: int) -> None:
         import optuna
-        from optuna.distributions import (
-            BaseDistribution,
-            CategoricalDistribution,
-            FloatDistribution,
-        )
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        distributions: dict[str, BaseDistribution] = {
-            key: FloatDistribution(values.low, values.high, log=values.log)
-            if isinstance(values, Between)
-            else CategoricalDistribution(values)
-            for key, values in space.items()
-        }
-        study = optuna.create_study(
+        self._axes, self._reported = space.axes, 0
+        self._distributions = {key: _distribution(axis) for key, axis in space.axes.items()}
+        # A new sampler with the same seed would suggest the same settings again.
+        seed = (seed * 1000 + number) % 2**32
+        self.study = optuna.create_study(
             direction="maximize",
-            # A new sampler with the same seed would suggest the same settings again.
             sampler=optuna.samplers.TPESampler(
-                n_startup_trials=_TRIALS_BEFORE_MODELLING, seed=(seed * 1000 + len(earlier)) % 2**32
+                n_startup_trials=_TRIALS_BEFORE_MODELLING, seed=seed
             ),
             pruner=optuna.pruners.MedianPruner(
                 n_startup_trials=_TRIALS_BEFORE_PRUNING, n_warmup_steps=_EPOCHS_BEFORE_PRUNING
             ),
         )
-        states = optuna.trial.TrialState
-        for trial in earlier:
-            study.add_trial(
-                optuna.trial.create_trial(
-                    state={
-                        "complete": states.COMPLETE,
-                        "pruned": states.PRUNED,
-                        "failed": states.FAIL,
-                    }[trial.state],
-                    value=trial.value,
-                    params=trial.settings,
-                    distributions={key: distributions[key] for key in trial.settings},
-                    intermediate_values=dict(enumerate(trial.curve, 1)),
-                )
-            )
-        self._trial, self._reported = study.ask(distributions if earlier else {}), 0
-        self.suggestion = self._trial.params
+        # TPE models jointly only the settings that every trial has within the space, so defaults
+        # that lie outside it count as the nearest point inside.
+        self.study.add_trials(self._told(one, nearest(space.axes, one.settings)) for one in earlier)
+        self._trial = self.study.ask(self._distributions)
+        drawn = {
+            key: value if isinstance(axis := space.axes[key], Range) else axis[value]
+            for key, value in self._trial.params.items()
+        }
+        tried = [one.settings for one in earlier]
+        self.suggestion: Point | None = drawn if number else space.first
+        if drawn in tried and (points := all_points(space.axes)):
+            new = list(itertools.islice((one for one in points if one not in tried), MOST_CORNERS))
+            self.suggestion = random.Random(seed).choice(new) if new else None
 
     def should_prune(self, curve: list[float]) -> bool:
         """Whether the curve's best is below the median of earlier trials at its last epoch."""
@@ -82,3 +74,29 @@ class Search:
             self._trial.report(curve[epoch - 1], epoch)
         self._reported = len(curve)
         return self._trial.should_prune()
+
+    def _told(self, trial: Trial, point: Point) -> "FrozenTrial":
+        from optuna.trial import TrialState, create_trial
+
+        states = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
+        return create_trial(
+            state=states.get(trial.state, TrialState.FAIL),
+            value=trial.value,
+            params={
+                key: point[key] if isinstance(axis, Range) else axis.index(point[key])
+                for key, axis in self._axes.items()
+            },
+            distributions=self._distributions,
+            intermediate_values=dict(enumerate(trial.curve, 1)),
+        )
+
+
+def _distribution(axis: Axis) -> "BaseDistribution":
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if not isinstance(axis, Range):
+        # By position, as Optuna takes no lists for choices.
+        return CategoricalDistribution(range(len(axis)))
+    if isinstance(axis.low, int):
+        return IntDistribution(axis.low, int(axis.high), log=axis.log)
+    return FloatDistribution(axis.low, axis.high, log=axis.log)

@@ -6,7 +6,7 @@ from pipeline.settings import Settings
 from pipeline.steps.job import Job
 from pipeline.steps.runner import walk
 
-ACTIONS = ("tune", "train", "rank")
+ACTIONS = ("tune", "inherit", "train", "rank")
 
 
 def fitted(path, **settings):
