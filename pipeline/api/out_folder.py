@@ -10,6 +10,7 @@ from pipeline.errors import SeqbenchError
 _RUN_FILES = (
     "results.csv",
     "groups.csv",
+    "trials.csv",
     "lists.parquet",
     "report.html",
     "leaderboard.md",

@@ -14,6 +14,7 @@ from pipeline.evaluation.leaderboard import Board
 from pipeline.publishing.bulletin import Bulletin
 from pipeline.publishing.exports import group_table
 from pipeline.publishing.tables import COLUMNS
+from pipeline.publishing.trials import trial_table
 from pipeline.steps.endings import Walk
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Output
@@ -62,6 +63,11 @@ class RunResults:
     def groups(self) -> pl.DataFrame:
         """The rows of groups.csv."""
         return group_table(self.leaderboards)
+
+    @property
+    def trials(self) -> pl.DataFrame:
+        """The rows of trials.csv."""
+        return trial_table(*self.results)
 
     @property
     def verdicts(self) -> list[Bulletin]:

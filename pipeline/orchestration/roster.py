@@ -72,7 +72,7 @@ def most_steps(benchmark: Benchmark) -> int:
         count += 4  # From `fetch` to `audit`.
         for model in benchmark.models_for(dataset, protocol):
             count += len(benchmark.seeds) * (4 if model.rerank else 3)
-            count += trials if model.tune else 0
+            count += 1 if model.tuned_from else trials if model.tune else 0
     return count
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from pipeline.evaluation.leaderboard import Board
 from pipeline.publishing import tables
 from pipeline.publishing.bulletin import Bulletin
+from pipeline.publishing.trials import write_trials
 from pipeline.store.result import Result
 
 
@@ -24,6 +25,7 @@ def write_tables(
     # A kind is the user's text, and a spreadsheet would run one that starts like a formula.
     as_text = pl.col("group").str.replace(r"^[=+\-@]", "'$0")
     group_table(boards).with_columns(as_text).write_csv(folder / "groups.csv")
+    write_trials(folder, *results)
     verdicts = ",\n".join(one.model_dump_json(indent=1) for one in bulletins)
     texts = {
         "leaderboard.md": "\n".join([*map(tables.markdown, boards), *map(_markdown, bulletins)]),

@@ -6,7 +6,7 @@ from pipeline.settings import Settings
 from pipeline.steps.job import Job
 from pipeline.steps.runner import walk
 
-ACTIONS = ("tune", "inherit", "train", "rank")
+ACTIONS = ("tune", "train", "rank")
 
 
 def fitted(path, **settings):
@@ -14,7 +14,7 @@ def fitted(path, **settings):
     job = Job(load_benchmark(path), settings=Settings(**settings))
     steps = plan(job.benchmark)
     for step in list(steps.values()):
-        if step.action not in ("fetch", "prepare", "split", *ACTIONS):
+        if step.action not in ("fetch", "prepare", "split", "inherit", *ACTIONS):
             del steps[step.id]
     done = walk(job, steps)
     outputs = {
