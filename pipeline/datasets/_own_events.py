@@ -12,11 +12,11 @@ from pipeline import progress
 from pipeline.data.database import Database
 from pipeline.data.dataset import TIEBREAK, LeftOut
 from pipeline.data.reading.formats import read_table
+from pipeline.data.reading.lines import read_pairs, read_sequences
 from pipeline.data.reading.table import ROW, FileTable, number_of, shown, text_of
 from pipeline.data.reading.text import plain_copy, unpacked
 from pipeline.data.reading.times import CLOCKS, TimeReader
 from pipeline.datasets._deliveries import Delivery, deliveries
-from pipeline.datasets._lines import read_pairs, read_sequences
 from pipeline.datasets._own_columns import event_columns, layout_of
 from pipeline.datasets._own_filter import in_range, matches
 from pipeline.datasets._own_ids import inspect_ids, is_missing, require_id

@@ -46,7 +46,7 @@ class S3RecDataset(PublicDataset):
         return ((events, attributes),)
 
     def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
-        from pipeline.datasets._lines import read_sequences
+        from pipeline.data.reading.lines import read_sequences
 
         sequences, attributes = (files[one.name] for one in self.sources()[0])
         events = read_sequences(sequences)

@@ -40,7 +40,7 @@ class GowallaCaser(PublicDataset):
     def parse_files(self, files: RawFiles, scratch: Path) -> Tables:
         import polars as pl
 
-        from pipeline.datasets._lines import read_pairs
+        from pipeline.data.reading.lines import read_pairs
 
         train, test = read_pairs(files["train.txt"]), read_pairs(files["test.txt"])
         _require_the_authors_cut(train, test)

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from pipeline.datasets._lines import read_pairs, read_sequences
+from pipeline.data.reading.lines import read_pairs, read_sequences
 from pipeline.errors import SeqbenchError
 
 EVENTS = [("007", "b", None), ("007", "é", None), ("2", "b", None)]

@@ -21,8 +21,13 @@ def read_pairs(path: Path, name: str | None = None) -> pl.LazyFrame:
 
 def read_sequences(path: Path, name: str | None = None) -> pl.LazyFrame:
     """Lines of `user item item ...`. Errors call the file `name`."""
+    return numbered_sequences(path, name).select("user", "item", time=_NO_TIME)
+
+
+def numbered_sequences(path: Path, name: str | None) -> pl.LazyFrame:
+    """A row for each item: its line from 1, user and item."""
     lines = _lines(path, name, _FIELDS.len() > 1, "`user item item ...`")
-    return lines.select(user=_FIELDS.get(0), item=_FIELDS.slice(1), time=_NO_TIME).explode("item")
+    return lines.select("line", user=_FIELDS.get(0), item=_FIELDS.slice(1)).explode("item")
 
 
 def _lines(path: Path, name: str | None, fits: pl.Expr, expected: str) -> pl.LazyFrame:
