@@ -65,13 +65,17 @@ class Log:
 
 
 def _take_rows(offsets: Array, values: Array, chosen: Array) -> tuple[Array, Array]:
-    counts = np.diff(offsets)[chosen]
-    return offsets_of(counts), values[ragged_range(offsets[:-1][chosen], counts)]
+    begins = offsets[:-1][chosen]
+    counts = offsets[1:][chosen] - begins
+    return offsets_of(counts), values[ragged_range(begins, counts)]
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Query q is answered from items[offsets[q] : offsets[q + 1]]; another target is a miss."""
+    """Query q is answered from items[offsets[q] : offsets[q + 1]]; another target is a miss.
+
+    Equal scores go to the item that comes first here.
+    """
 
     offsets: Array
     items: Array

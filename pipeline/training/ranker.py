@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from pipeline.data.ranking import NO_ITEM, Ranking
 from pipeline.data.split import Array, Candidates, Queries
 from pipeline.errors import SeqbenchError
+from pipeline.training.among import OrderAmong
 from pipeline.training.events import Events, History
 from pipeline.training.kernels.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
 from pipeline.training.model import DivergedError, ListModel, Model
@@ -74,7 +75,12 @@ def rank(
                 values = _checked_scores(model, history)
                 if known:
                     values = _widened(values, history, items, counts)
-                order = Order(values, hidden)
+                order: Order | OrderAmong
+                if queries.candidates and isinstance(hidden, Tensor):
+                    own = queries.candidates.take(np.arange(first, last))
+                    order = OrderAmong(values, hidden, own, width)
+                else:
+                    order = Order(values, hidden)
                 top = order.top(width)
                 lists[first:last, :width] = top.cpu()
                 listed = values.gather(1, top.clamp(min=0)).where(top != NO_ITEM, -torch.inf)

@@ -114,7 +114,7 @@ def check_against_a_stable_sort(queries, hide_seen, batch_size, among=None):
     for row, (history, scores, targets) in enumerate(queries):
         listed = ranking.lists[row]
         shown = [item for item in range(len(scores)) if not (hide_seen and item in history)]
-        shown = [item for item in shown if not among or item in among[row]]
+        shown = [item for item in dict.fromkeys(among[row]) if item in shown] if among else shown
         order = sorted(shown, key=lambda item, scores=scores: -scores[item])
         assert listed[listed >= 0].tolist() == order[:10]
         ranks += [order.index(target) + 1 if target in order else np.inf for target in targets]
