@@ -55,21 +55,22 @@ def split(
     protocols: Sequence[str] | None = None,
     as_of: Moment | None = None,
 ) -> list[Path]:
-    """Writes `<out>/<dataset>/<protocol>.parquet` for each split, and returns the paths."""
+    """Writes `<out>/<dataset>/<protocol>.parquet` for each split, and returns the paths.
+
+    A split with candidates also gets `<protocol>.candidates.parquet`.
+    """
     from pipeline.data.split_files import SplitFiles
 
     chosen = load_benchmark(benchmark).narrowed(datasets, protocols)
     job, steps = Job(chosen, parse_moment(as_of)), plan_splits(chosen)
     out_folder.require_writable(out, (entry.label for entry in chosen.datasets))
     done, paths = walk(job, steps), []
-    with out_folder.replacing(Path(out), stale=()) as draft:
-        for step_id in steps.ids("split"):
-            if step_id in done.refs:
-                dataset, protocol = steps[step_id].place
-                name = Path(dataset, f"{protocol}.parquet")
-                rows = SplitFiles(job.store.get(done.refs[step_id])).scan()
-                rows.sink_parquet(draft / name, mkdir=True)
-                paths.append(out / name)
+    made = {"/".join(steps[one].place): done.refs[one] for one in steps.ids("split") if one in done}
+    with out_folder.replacing(Path(out), [f"{stem}.candidates.parquet" for stem in made]) as draft:
+        for stem, ref in made.items():
+            for ending, rows in SplitFiles(job.store.get(ref)).exports().items():
+                rows.sink_parquet(draft / f"{stem}{ending}", mkdir=True)
+                paths.append(Path(out, f"{stem}{ending}"))
     if failures := done.failures_by_title(steps):
         raise SeqbenchError("\n".join(f"{title}: {why}" for title, why in failures.items()))
     return paths

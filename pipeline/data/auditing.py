@@ -27,6 +27,13 @@ REASONS: dict[LeftOut, str] = {
     "repeats": "as repeats",
     "cold": "by the cold filter",
 }
+_NEGATIVES = {
+    "least": "Negatives a query: least",
+    "most": "Negatives a query: most",
+    "outside": "Negatives left out: outside the catalogue",
+    "seen": "Negatives left out: hidden repeats",
+    "unlisted": "Queries with sampled negatives: not in the file",
+}
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,7 @@ class Auditor:
         asking["new_users"] = self.info.get("asks_new_users", False)
         db.create("held_out", "audit_held_out.sql", part=part, refitted=refitted, **asking)
         counts = db.row("audit_queries.sql", catalogue=catalogue, refitted=refitted)
-        hidden = 0
+        hidden, negatives = 0, self.info.get("negatives", {}).get(part, {})
         if self.info["repeats"] and protocol["seen"] == "hidden":
             hidden = db.row("audit_seen_targets.sql", catalogue=catalogue)["targets"]
         return {
@@ -122,6 +129,7 @@ class Auditor:
             "Unreachable targets: hidden repeats": hidden,
             "Unreachable targets: outside the catalogue": counts["outside"],
             "Share of targets unreachable": _share(hidden + counts["outside"], counts["targets"]),
+            **{_NEGATIVES[name]: count for name, count in negatives.items()},
         }
 
     def _rules(self) -> Figures:

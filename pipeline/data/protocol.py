@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from pipeline.config import Config, Share
+from pipeline.data.candidates import CandidateRule, is_sampled, marked
 from pipeline.data.dataset import FILTER_KEYS, Dataset
 from pipeline.errors import SeqbenchError
 
@@ -57,6 +58,7 @@ class Protocol(Config):
     ties: Literal["auto", "source", "shuffled", "together"] = "auto"
     tie_seed: NonNegativeInt = 0
     target_kinds: KindNames | None = None
+    candidates: CandidateRule | None = None
 
     @field_validator("target_kinds")
     @classmethod
@@ -70,6 +72,17 @@ class Protocol(Config):
         if self.tie_seed and self.ties == "source":
             raise ValueError(IDLE_SEED)
         return self
+
+    @model_validator(mode="after")
+    def _selects_by_its_own_figures(self) -> Self:
+        if is_sampled(self.select_by) and not self.candidates:
+            raise ValueError(f"select_by = '{self.select_by}' needs candidates")
+        object.__setattr__(self, "select_by", self.metric(self.select_by))  # It is frozen.
+        return self
+
+    def metric(self, reference: str) -> str:
+        """As this protocol reports it: among candidates, `hr_at_10` is `sampled_hr_at_10`."""
+        return marked(reference, self.candidates is not None)
 
     def require_fit(self, dataset: Dataset, pair: str) -> None:
         """Refuses what the settings alone rule out. `pair` names the two for the message."""
@@ -94,8 +107,8 @@ class Protocol(Config):
         return dataset.model_dump(mode="json", include=FILTER_KEYS)
 
     def settings(self, database: "Database") -> dict[str, Any]:
-        """With those settled that follow from the data, apart from `seen` and `ties`."""
-        return self.model_dump(mode="json")
+        """With those settled that follow from the data, but for `seen`, `ties` and `candidates`."""
+        return self.model_dump(mode="json") | {"candidates": None}
 
     def instants(self, database: "Database") -> dict[str, int]:
         """Times, in nanoseconds, at which all users are cut. `test_from` ends the fitted period."""

@@ -6,21 +6,23 @@ marked `fitted` and come first. With vectors, the catalogue's other items follow
 fit's period keeps what the cold filter would drop, and marks the others `warm`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
+from safetensors.numpy import load_file
 
 from pipeline.data import stored_events as stored
 from pipeline.data.asking import Asker
-from pipeline.data.split import PARTS, Array, Part, Split, Task, offsets_of
+from pipeline.data.split import PARTS, Array, Candidates, Part, Queries, Split, Task, offsets_of
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 
 MAX_ATTRIBUTE_CELLS = 2**31
 VECTORS = "vectors.npy"
+CANDIDATES = "candidates.safetensors"
 
 
 class Stored(Protocol):
@@ -72,11 +74,26 @@ class SplitFiles:
             in_source_ids, schema=in_source_ids(events.head(0).collect()).schema, streamable=True
         )
 
+    def exports(self) -> dict[str, pl.LazyFrame]:
+        """For other tools, by the ending of the file's name."""
+        tables = {".parquet": self.scan()}
+        if self.protocol.get("candidates"):
+            parts = (self.candidates(one).select(pl.all(), part=pl.lit(one)) for one in PARTS)
+            tables[".candidates.parquet"] = pl.concat(parts).lazy()
+        return tables
+
     def query_ids(self, part: Part) -> pl.DataFrame:
         """Each query's user, and its number within that user."""
         users = self.split.queries[part].users
         numbers = np.arange(len(users)) - np.searchsorted(users, users)
         return pl.DataFrame({"user": self.users["id"].gather(users), "query": numbers})
+
+    def candidates(self, part: Part) -> pl.DataFrame:
+        """user, query and item, for a split that has them. Nothing tells the targets."""
+        own = self.split.queries[part].candidates
+        assert own
+        queries = np.repeat(np.arange(len(own.offsets) - 1), np.diff(own.offsets))
+        return self.query_ids(part)[queries].with_columns(item=self.items["id"].gather(own.items))
 
     @cached_property
     def attribute_names(self) -> pl.Series:
@@ -119,7 +136,7 @@ class SplitFiles:
         )
         validation, test = offsets[:-1] + self._cuts
         spans = {"validation": (validation, test), "test": (test, offsets[1:])}
-        queries = {part: asker.queries(*spans[part]) for part in PARTS}
+        queries = self._with_candidates({part: asker.queries(*spans[part]) for part in PARTS})
         counts, target_kinds = queries["validation"].target_counts, info.get("target_kinds")
         task = Task(
             users=users,
@@ -147,6 +164,13 @@ class SplitFiles:
             select_by=self.protocol["select_by"],
             warm=self._warm(),
         )
+
+    def _with_candidates(self, queries: dict[Part, Queries]) -> dict[Part, Queries]:
+        if not self.protocol.get("candidates"):
+            return queries
+        saved = load_file(self.output.path(CANDIDATES))
+        own = {part: Candidates(saved[f"{part}.offsets"], saved[f"{part}.items"]) for part in PARTS}
+        return {part: replace(queries[part], candidates=own[part]) for part in PARTS}
 
     def _warm(self) -> tuple[Array, Array] | None:
         if "warm" not in self.users:

@@ -24,11 +24,7 @@ class TieShuffler:
 
     @classmethod
     def drawn(cls, db: Database, seed: int, kinds: Kinds) -> "TieShuffler":
-        users, items = (
-            db.query("draw_ids.sql", side=side, seed=seed)["draw"].to_numpy()
-            for side in ("users", "items")
-        )
-        return cls(users, items, kinds.draws)
+        return cls(drawn_ids(db, "users", seed), drawn_ids(db, "items", seed), kinds.draws)
 
     def shuffled(self, events: pl.DataFrame, instant: list[str]) -> pl.DataFrame:
         """Events tie if they share their part and the columns of `instant`, and are neighbours."""
@@ -42,11 +38,11 @@ class TieShuffler:
         row = pl.int_range(pl.len(), dtype=pl.UInt64)
         occurrence = row - pl.when(run_starts("group", "item", "kind")).then(row).forward_fill()
 
-        draws = _mixed(self.users[tied["user"].to_numpy()], tied["nanoseconds"].to_numpy())
-        draws = _mixed(draws, self.items[tied["item"].to_numpy()])
+        draws = mixed(self.users[tied["user"].to_numpy()], tied["nanoseconds"].to_numpy())
+        draws = mixed(draws, self.items[tied["item"].to_numpy()])
         if len(self.kinds):
-            draws = _mixed(draws, self.kinds[tied["kind"].to_numpy()])
-        draws = _mixed(draws, tied.select(occurrence).to_series().to_numpy())
+            draws = mixed(draws, self.kinds[tied["kind"].to_numpy()])
+        draws = mixed(draws, tied.select(occurrence).to_series().to_numpy())
 
         keys = tied["group"].to_numpy().astype(np.uint64) << 32 | draws >> 32
         order = np.arange(len(events))
@@ -54,7 +50,12 @@ class TieShuffler:
         return events[order]
 
 
-def _mixed(state: Array, more: Array) -> Array:
+def drawn_ids(db: Database, side: str, seed: int) -> Array:
+    """A number for each of the split's users or items, that follows from its id alone."""
+    return db.query("draw_ids.sql", side=side, seed=seed)["draw"].to_numpy()
+
+
+def mixed(state: Array, more: Array) -> Array:
     """SplitMix64's finaliser: each bit of either input moves every bit of the result."""
     state = (state ^ more.view(np.uint64)) + 0x9E3779B97F4A7C15
     state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9

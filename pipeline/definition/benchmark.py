@@ -13,6 +13,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from pipeline.config import Config, Rate, listed
 from pipeline.config.errors import ConfigError
+from pipeline.data.candidates import marked
 from pipeline.definition import plugins
 from pipeline.definition.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
 from pipeline.definition.inheritance import Inheritance, inheritance
@@ -98,7 +99,12 @@ class BenchmarkFile(Scheduling):
     def metric_references(self, protocol: ProtocolEntry) -> tuple[str, ...]:
         """The protocol's metrics and the file's extra ones, the deciding one first."""
         loaded = protocol.load()
-        return (loaded.select_by, *loaded.metrics, *self.metrics)
+        return tuple(map(loaded.metric, (loaded.select_by, *loaded.metrics, *self.metrics)))
+
+    def gate_metrics(self, protocol: ProtocolEntry) -> dict[str, str]:
+        """References by name. One gate serves all protocols, so `sampled_` may be left off."""
+        references = self.metric_references(protocol)
+        return {metric_name(name): one for one in references for name in (marked(one, False), one)}
 
 
 class Benchmark(BenchmarkFile):
@@ -241,7 +247,9 @@ def _check_references(benchmark: Benchmark) -> None:
                     _require_known("[[published]] metric", figures, _metrics(benchmark, protocol))
     if benchmark.gate and benchmark.gate.metric:
         for protocol in benchmark.protocols:
-            _require_known("[gate] metric", [benchmark.gate.metric], _metrics(benchmark, protocol))
+            _require_known(
+                "[gate] metric", [benchmark.gate.metric], benchmark.gate_metrics(protocol)
+            )
 
 
 def _metrics(benchmark: Benchmark, protocol: ProtocolEntry) -> set[str]:

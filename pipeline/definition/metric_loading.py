@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from pipeline.data.candidates import marked
 from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.metrics import MAX_CUTOFF, Metric, cutoff_of
@@ -13,7 +14,7 @@ KEYED = False
 def load_metric(reference: str, folder: Path = Path()) -> Metric:
     if (spelt := re.sub(r"@(?=\d+$)", "_at_", reference)) != reference:
         raise SeqbenchError(f"write the metric '{reference}' as '{spelt}'")
-    name, cutoff = re.sub(r"_at_\d+$", "", reference), cutoff_of(reference)
+    name, cutoff = re.sub(r"_at_\d+$", "", marked(reference, False)), cutoff_of(reference)
     if not plugins.is_own(name):
         known = [plugin.replace("-", "_") for plugin in plugins.files("metric")]
         if name not in known:

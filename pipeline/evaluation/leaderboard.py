@@ -5,6 +5,7 @@ from statistics import fmean, stdev
 
 from pydantic import BaseModel
 
+from pipeline.data.candidates import marked, negatives_in_words
 from pipeline.evaluation.groups import GroupFigure, group_figures
 from pipeline.evaluation.measures import samples
 from pipeline.evaluation.statistics import LEVEL, Sample, against_first
@@ -46,6 +47,11 @@ class Board(BaseModel):
     sources: list[str]  # Of the published figures.
     rows: list[Row]  # Those that lack `metric` come last.
     failed: list[str] = []
+    negatives: str | None = None  # If the figures are sampled: such as "100 uniform negatives".
+
+    def named(self, metric: str) -> str:
+        """As this board has it."""
+        return marked(metric, self.negatives is not None)
 
     @property
     def ranked(self) -> list[Row]:
@@ -58,7 +64,7 @@ class Board(BaseModel):
     @property
     def title(self) -> str:
         date = f", as of {short_date(self.as_of)}" if self.as_of else ""
-        return f"{self.dataset} / {self.protocol}{date}"
+        return f"{self.dataset} / {self.protocol}{date}" + " (sampled)" * bool(self.negatives)
 
     @property
     def metrics(self) -> list[str]:
@@ -77,7 +83,9 @@ def leaderboard(
     cell = results[0].cell
     assert len({one.fingerprint for one in results}) == 1
     has_it = any(select_by in one.metrics["test"] for one in results)
-    metric = select_by if has_it else FOR_LISTS
+    negatives = negatives_in_words(results[0].sources["split"].info)
+    for_lists = marked(FOR_LISTS, negatives is not None)
+    metric = select_by if has_it else for_lists
     rows, deciding, users = [], {}, 0
     for seeds in grouped(results, lambda one: one.cell.model):
         measured = samples(seeds)
@@ -91,7 +99,7 @@ def leaderboard(
     def place(row: Row) -> tuple[bool, float]:
         if select_by in row.figures:
             return False, -sign * row.figures[select_by].mean
-        return True, -row.figures[FOR_LISTS].mean
+        return True, -row.figures[for_lists].mean
 
     rows.sort(key=place)
     tested = [row for row in rows if row.model in deciding]
@@ -108,6 +116,7 @@ def leaderboard(
         users=users,
         sources=[name for name, paper in papers.items() if any(row.model in paper for row in rows)],
         rows=rows,
+        negatives=negatives,
     )
 
 

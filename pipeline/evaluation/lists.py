@@ -9,14 +9,13 @@ import polars as pl
 from pipeline.data.database import database
 from pipeline.data.reading import Dialect
 from pipeline.data.reading.formats import read_table
-from pipeline.data.reading.table import ROW, FileTable, Wanted, number_of, shown, text_of
+from pipeline.data.reading.table import ROW, FileTable, Wanted, shown, text_of
 from pipeline.data.split_files import SplitFiles
 from pipeline.errors import SeqbenchError
 from pipeline.store import keys
 
 # The optional columns of lists.parquet, which say what a row belongs to.
 LABELS = ("dataset", "protocol", "model", "seed")
-_MOST = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Lists:
         table.refuse_ragged()
         for role in table.titles:
             if role in ("rank", "query", "seed"):
-                table = _with_whole_numbers(table, role)
+                table = table.with_whole_numbers(role)
             else:
                 table = table.with_text(role)
                 table.refuse(text_of(role).fill_null("") == "", role, "")
@@ -90,6 +89,10 @@ class Lists:
         table.refuse(outside, "item", "is outside the catalogue: only the test part has it")
         surplus = pl.col("asked").is_null() & user.is_in(queries["user"].implode())
         table.refuse(surplus, "query", "is past the user's last query; they are numbered from 0")
+        if files.protocol.get("candidates"):
+            table = table.having(_among_candidates(table.rows, files))
+            advice = "rank those that `seqbench split` writes"
+            table.refuse(~pl.col("among"), "item", f"is no candidate of its query; {advice}")
         for role in ("item", "rank"):
             again = ~pl.struct("user", "query", role).is_first_distinct()
             table.refuse(again, role, "comes twice in one list")
@@ -104,8 +107,9 @@ class Lists:
         )
 
 
-def _with_whole_numbers(table: FileTable, role: str) -> FileTable:
-    number = number_of(role)
-    whole = (number == number.round()) & number.is_between(0, _MOST)
-    table.refuse(~whole.fill_null(False), role, "is not a whole number from 0 up")
-    return table.having(table.rows.with_columns(number.cast(pl.Int64).alias(role)))
+def _among_candidates(rows: pl.LazyFrame, files: SplitFiles) -> pl.LazyFrame:
+    """Adds `among`, which is null for a user who has no test query."""
+    allowed = files.candidates("test").lazy().with_columns(among=True)
+    rows = rows.join(allowed, ["user", "query", "item"], "left", maintain_order="left")
+    among = pl.when(pl.col("asked").is_not_null()).then(pl.col("among").fill_null(False))
+    return rows.with_columns(among).collect().lazy()

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from pipeline.data.candidates import marked
 from pipeline.data.ranking import NO_ITEM
 from pipeline.data.split import PARTS, Array
 from pipeline.data.split_files import SplitFiles
@@ -42,7 +43,8 @@ def write_scores(
                 draft.folder / "lists.parquet"
             )
             # The first metric is the deciding one.
-            wanted = dict.fromkeys([next(iter(metrics)), *_BY_GROUP])
+            sampled = queries.candidates is not None
+            wanted = dict.fromkeys([next(iter(metrics)), *(marked(n, sampled) for n in _BY_GROUP)])
             shown = {name: metrics[name] for name in wanted if name in per_query}
             _by_group(files, outcome, shown).write_parquet(draft.folder / groups.FILE)
     pl.concat(tables).write_parquet(draft.folder / "queries.parquet")

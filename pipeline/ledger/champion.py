@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from pipeline.data.candidates import marked_like
 from pipeline.ledger.facts import Promotion, Record, Round, Version
 from pipeline.ledger.gate import Hearing, Judged
 from pipeline.store.names import occasion
@@ -124,4 +125,5 @@ def _best(versions: Iterable[Version], won: str) -> Champion | None:
 def _deciding(field: list[Version]) -> str:
     """Entries that lack the deciding metric compete only if all do."""
     metric = field[0].metric
-    return metric if any(one.mean("validation", metric) is not None for one in field) else FOR_LISTS
+    has_it = any(one.mean("validation", metric) is not None for one in field)
+    return metric if has_it else marked_like(FOR_LISTS, metric)

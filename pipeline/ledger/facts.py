@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from pipeline.data.candidates import marked
 from pipeline.store import keys
 from pipeline.store.result import FOR_LISTS, Result
 
@@ -47,8 +48,9 @@ class Record(BaseModel, frozen=True):
 def deciding_figures(
     metrics: dict[str, dict[str, float]], metric: str
 ) -> dict[str, dict[str, float]]:
+    names = metric, FOR_LISTS, marked(FOR_LISTS, True)
     return {
-        part: {name: values[name] for name in (metric, FOR_LISTS) if name in values}
+        part: {name: values[name] for name in names if name in values}
         for part, values in metrics.items()
     }
 

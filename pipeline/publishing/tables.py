@@ -99,7 +99,7 @@ def paper_columns(board: Board) -> list[Column]:
 
 def metric_columns(board: Board) -> list[Column]:
     """All but the deciding metric. Recall and ILD lead, for where room is short."""
-    leading = [FOR_LISTS] if board.apart else ["recall_at_10", "ild_at_10"]
+    leading = [*map(board.named, [FOR_LISTS] if board.apart else ["recall_at_10", "ild_at_10"])]
     others = sorted(
         board.metrics[1:], key=lambda name: (name not in leading, not name.endswith("_at_10"))
     )
@@ -168,6 +168,11 @@ def notes(board: Board) -> list[str]:
     lines = [
         f"Test part, {board.users:,} users, {count} seed{'s' * (count != '1')}. * is the best."
     ]
+    if board.negatives:
+        lines.append(
+            f"Targets are ranked among {board.negatives}, so these figures cannot be compared "
+            "with those over the whole catalogue."
+        )
     tested = any(row.p_value is not None for row in board.rows)
     draws = [row.model for row in board.ranked if row.is_one_draw and tested]
     if any(row.tied for row in board.rows):
@@ -188,7 +193,8 @@ def notes(board: Board) -> list[str]:
     if board.apart:
         lines.append(
             f"Not ranked, as lists alone cannot give {heading(board.metric)}: "
-            f"{', '.join(row.model for row in board.apart)}. They follow by {heading(FOR_LISTS)}."
+            f"{', '.join(row.model for row in board.apart)}. They follow by "
+            f"{heading(board.named(FOR_LISTS))}."
         )
     if board.failed:
         lines.append(f"Failed: {', '.join(board.failed)}.")

@@ -65,6 +65,8 @@ def adopt(job: Job, protocol: ProtocolEntry, lists: Lists, split: Output) -> Out
 def _without_seen(entries: pl.DataFrame, data: Split) -> tuple[pl.DataFrame, Array]:
     """The entries ranked anew, and how many items each query could list."""
     queries, log = data.queries["test"], data.log
+    if queries.candidates:  # None of them is hidden.
+        return entries, np.diff(queries.candidates.offsets)
     allowed = np.full(len(queries), data.task.items)
     if not data.task.hide_seen:
         return entries, allowed

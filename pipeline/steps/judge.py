@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from pipeline.data.candidates import marked_like
 from pipeline.data.ranking import Ranking
 from pipeline.data.split_files import SplitFiles
 from pipeline.definition.metric_loading import load_metric
@@ -76,7 +77,7 @@ def _compare(
     is_shared = all(wanted in result.metrics["test"] for result in (*today, *accepted))
     metric = load_metric(question.metric, job.benchmark.folder)
     if not (is_shared or metric.has_cutoff):
-        wanted, metric = FOR_LISTS, load_metric(FOR_LISTS)
+        wanted, metric = marked_like(FOR_LISTS, wanted), load_metric(FOR_LISTS)
     files, earlier = (SplitFiles(side[0].sources["split"]) for side in (today, accepted))
     exam, length = Exam(files, metric), max(metric.cutoff, 1)
     queries, ours = files.split.queries["test"], _rankings(today)

@@ -123,8 +123,7 @@ class _Run:
         return None
 
     def _reference(self, split: Step, metric: str) -> str:
-        references = self.job.benchmark.metric_references(split.arguments["protocol"])
-        return next(one for one in references if metric_name(one) == metric)
+        return self.job.benchmark.gate_metrics(split.arguments["protocol"])[metric]
 
     def _read_at(self, step_ids: list[str]) -> datetime:
         endings = filter(None, map(self.done.endings.get, step_ids))

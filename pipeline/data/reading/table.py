@@ -11,6 +11,7 @@ import polars as pl
 from pipeline.errors import SeqbenchError
 
 ROW = "row"
+_MOST = 2**32 - 1
 _NO_HEADER = "If it has no header, give places: columns = { user = 1, item = 2, time = 3 }"
 
 
@@ -107,6 +108,12 @@ class FileTable:
     def refuse_ragged(self) -> None:
         if self.ragged and (row := self.first(pl.col(ROW).is_in(list(self.ragged)))):
             raise self.ragged[row[ROW]]
+
+    def with_whole_numbers(self, role: str) -> Self:
+        number = number_of(role)
+        whole = (number == number.round()) & number.is_between(0, _MOST)
+        self.refuse(~whole.fill_null(False), role, "is not a whole number from 0 up")
+        return self.having(self.rows.with_columns(number.cast(pl.Int64).alias(role)))
 
     def with_text(self, role: str) -> Self:
         """This column as the text of ids. Parquet's 7 and 7.0 are both "7", and its NaN is none."""

@@ -135,7 +135,7 @@ def trade_off(board: Board, across: str, up: str, logarithmic: bool = False) -> 
 
 
 def accuracy_and_diversity(board: Board) -> Chart | None:
-    return trade_off(board, "ild_at_10", "recall_at_10")
+    return trade_off(board, board.named("ild_at_10"), board.named("recall_at_10"))
 
 
 def learning_curves(board: Board, results: Sequence[Result], sign: int) -> Chart | None:
