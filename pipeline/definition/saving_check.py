@@ -57,11 +57,15 @@ def with_saving_check(kind: type[Model]) -> type[Model]:
 def _require_saved(model: Model, events: Events) -> None:
     users = events.offsets.diff().nonzero()[:_USERS_ASKED, 0]
     if len(users):
-        with seeded(_OTHER_SEED, events.device):
-            require_rebuilt(model, events.history(users, events.offsets[users + 1]))
+        require_rebuilt(model, events.history(users, events.offsets[users + 1]))
 
 
 def require_rebuilt(model: Model, history: History) -> None:
+    with torch.no_grad(), seeded(_OTHER_SEED, history.users.device):
+        _compare_with_copy(model, history)
+
+
+def _compare_with_copy(model: Model, history: History) -> None:
     copy = create(type(model), model.settings, model.task)
     scores = _scores(model, history)
     try:

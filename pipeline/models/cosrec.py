@@ -38,7 +38,7 @@ class CosrecSettings(TrainingSettings):
     patience: PositiveInt = 3
 
 
-class Stage(nn.Module):
+class ConvolutionStage(nn.Module):
     """A 3 x 3 filter on the output of a 1 x 1 one. Channels come last."""
 
     def __init__(self, channels: int) -> None:
@@ -76,7 +76,9 @@ class Cosrec(WindowModel):
         self.users = Table(task.users, dim, 1 / dim)
         self.pair = nn.Linear(dim, 2 * channels)
         self.stages = nn.Sequential(
-            Stage(channels), nn.Linear(channels, 2 * channels), Stage(2 * channels)
+            ConvolutionStage(channels),
+            nn.Linear(channels, 2 * channels),
+            ConvolutionStage(2 * channels),
         )
         self.dropout = Dropout(settings.dropout)
         self.dense = nn.Linear(2 * channels, dim)

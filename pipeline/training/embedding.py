@@ -116,7 +116,8 @@ class SequenceModel(LongHistoryModel):
             return True
         return False
 
-    def _states_of(self, batch: Sequences) -> Tensor:
+    def states_of(self, batch: Sequences) -> Tensor:
+        """`states`, in whichever of its forms it is written."""
         states: Callable[..., Tensor] = self.states
         return states(batch) if self._takes_batch else states(batch.users, batch.items, batch.gaps)
 
@@ -124,7 +125,7 @@ class SequenceModel(LongHistoryModel):
         return pieces(events, batch_size, self.max_length)
 
     def loss(self, events: Events, batch: Tensor) -> Loss:
-        return self.next_item_loss(events, batch, self._states_of(events.at(batch)))
+        return self.next_item_loss(events, batch, self.states_of(events.at(batch)))
 
     def next_item_loss(self, events: Events, batch: Tensor, states: Tensor) -> Tensor:
         """The loss that the settings name, from the states of `events.at(batch)`."""
@@ -134,8 +135,8 @@ class SequenceModel(LongHistoryModel):
 
     def encode_batch(self, batch: Sequences) -> Tensor:
         """Rows x dim: each row's last state. In training, each call draws its own dropout."""
-        return batch.at_end(self._states_of(batch))
+        return batch.at_end(self.states_of(batch))
 
     def last_state(self, history: History, width: int) -> Tensor:
-        states = self._states_of(history.latest(width))
+        states = self.states_of(history.latest(width))
         return states[steps(len(history), states), history.lengths.clamp(1, width) - 1]

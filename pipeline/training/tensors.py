@@ -21,6 +21,11 @@ def under(prefix: str, tensors: Tensors) -> Tensors:
 
 
 def snapshot(tensors: Tensors) -> Tensors:
+    for name, tensor in tensors.items():
+        if tensor.layout != torch.strided:
+            raise SeqbenchError(
+                f"'{name}' is sparse and cannot be saved; keep its indices and values as buffers"
+            )
     return {
         name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
     }

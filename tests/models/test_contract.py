@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 import pytest
-import safetensors.torch
 import torch
 
 from pipeline.data.split import Log
 from pipeline.definition import plugins
+from pipeline.testing import check_model
 from pipeline.training.events import Events
 from pipeline.training.loop import build
 from pipeline.training.ranker import rank
@@ -21,8 +21,6 @@ from tests.splits import (
     noise,
     planted,
     with_candidates,
-    with_columns,
-    with_every_column,
 )
 
 pytestmark = pytest.mark.parametrize("name", plugins.files("model"))
@@ -57,6 +55,17 @@ def answers(model, split, device=DEVICE, **options):
     return rank(model, Events(split.log, split.task, device), split.queries["test"], 10, **options)
 
 
+def test_it_keeps_the_contract(name):
+    check_model(*small(name, 2))
+
+
+def test_another_seed_gives_other_parameters(name):
+    split = leave_one_out(planted(users=8), ITEMS)
+    first, other = (trained(name, split, 1, seed, CPU) for seed in (1, 2))
+    if list(first.parameters()):
+        assert not all(map(torch.equal, first.parameters(), other.parameters()))
+
+
 def test_it_learns_a_planted_pattern(name):
     assert (answers(*on_the_pattern(name)).ranks <= 5).mean() > 0.7  # Chance is 0.1.
 
@@ -67,23 +76,9 @@ def test_it_learns_nothing_from_noise(name):
     assert hits == pytest.approx(10 / 51, abs=0.07)  # 3.5 standard errors.
 
 
-def test_it_scores_the_same_after_saving_and_loading(name):
-    split = leave_one_out(planted(users=40), ITEMS)
-    kind, settings = small(name, 1)
-    model, events = kind(kind.Settings(**settings), split.task), Events(split.log, split.task, CPU)
-    with torch.no_grad():
-        model.fit(events)
-    weights = safetensors.torch.load(safetensors.torch.save(model.state_dict()))
-    before = answers(model, split, CPU, by_score=True)
-    after = answers(
-        build(kind, model.settings, split.task, weights, CPU), split, CPU, by_score=True
-    )
-    np.testing.assert_array_equal(before.scores, after.scores)
-    np.testing.assert_array_equal(before.lists, after.lists)
-
-
 @pytest.mark.parametrize("batch_size", [1, 4, 64])
 def test_the_batch_size_changes_no_rank(name, batch_size):
+    """Not even by the rounding that the contract allows."""
     model, split = on_the_pattern(name)
     split = replace(split, queries={"test": split.queries["test"].take(np.arange(70))})
     np.testing.assert_array_equal(
@@ -103,54 +98,6 @@ def test_it_lists_only_a_querys_own_candidates(name):
     ranking = answers(model, replace(split, queries={"test": asked}))
     assert [set(row) - {-1} for row in ranking.lists] == among
     assert (ranking.ranks <= 5).all()
-
-
-def test_the_seed_decides_the_weights(name):
-    split = leave_one_out(planted(users=40), ITEMS)
-    first, again, other = (trained(name, split, 2, seed, CPU) for seed in (1, 1, 2))
-    torch.testing.assert_close(first.state_dict(), again.state_dict(), rtol=0, atol=0)
-    if list(first.parameters()):
-        assert not all(map(torch.equal, first.parameters(), other.parameters()))
-
-
-def scrambled(log, hidden):
-    """The log with every column of the hidden events changed."""
-    other = replace(with_columns(log, seed=1), items=(log.items + 7) % ITEMS, gaps=log.gaps + 12345)
-    columns = {name: column.copy() for name, column in log.columns.items()}
-    for name, column in columns.items():
-        column[hidden] = other.columns[name][hidden]
-    return replace(log, **columns)
-
-
-def places_from_the_end(log):
-    return np.concatenate([np.arange(count)[::-1] for count in np.diff(log.offsets)])
-
-
-@pytest.mark.parametrize("max_history", [None, 3])
-def test_it_reads_no_column_from_its_targets_on_nor_further_back_than_allowed(name, max_history):
-    task = {"hide_seen": not max_history, "max_history": max_history}
-    split = leave_one_out(planted(users=40), ITEMS, **task)
-    # Asked one event earlier, so that there is an event after the target too.
-    queries = split.queries | {"test": split.queries["validation"]}
-    split = with_every_column(replace(split, queries=queries))
-    model, back = trained(name, split, epochs=1), places_from_the_end(split.log)
-    log = scrambled(split.log, (back < 2) | (back >= 2 + (max_history or 99)))
-    log.gaps[back == 1 + (max_history or 99)] = 12345  # It tells of the event before.
-    before, after = (answers(model, one, by_score=True) for one in (split, replace(split, log=log)))
-    np.testing.assert_array_equal(before.scores, after.scores)
-    np.testing.assert_array_equal(before.lists, after.lists)
-
-
-def test_the_test_events_change_no_weight(name):
-    split = leave_one_out(planted(users=40), ITEMS, refit=True)
-    split = with_every_column(split)
-    test = replace(split.queries["test"], targets=np.zeros(40, np.int32))
-    log = scrambled(split.log, places_from_the_end(split.log) == 0)
-    other = replace(split, log=log, queries=split.queries | {"test": test})
-    kind, settings = small(name, 2)
-    torch.testing.assert_close(
-        *(fit(kind, one, **settings).weights for one in (split, other)), rtol=0, atol=0
-    )
 
 
 def test_items_that_only_vectors_add_change_nothing_unless_it_reads_those(name):
@@ -198,10 +145,3 @@ def test_it_copes_with_a_tiny_catalogue_and_a_new_user(name):
     split = replace(split, task=replace(split.task, users=3), queries=queries, **lengths)
     lists = answers(trained(name, split, epochs=1), split).lists
     assert [sorted(row[row >= 0]) for row in lists] == [[3], [3], [0, 2], [1, 3]]
-
-
-def test_its_search_space_names_its_settings(name):
-    kind = plugins.load("model", name)
-    for key, space in kind.search_space.items():
-        for value in space if isinstance(space, tuple) else (space.low, space.high):
-            assert getattr(kind.Settings(**{key: value}), key) == value

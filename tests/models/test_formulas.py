@@ -1,7 +1,5 @@
 """Models against their formulas, written out plainly."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -9,12 +7,11 @@ import torch
 from pipeline.data.split import Task
 from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
-from pipeline.models import SequenceModel
-from pipeline.models.cosrec import Stage
+from pipeline.models.cosrec import ConvolutionStage
 from pipeline.training.device import create_within_memory
 from pipeline.training.events import Events
 from pipeline.training.ranker import rank
-from tests.splits import CPU, events_of, leave_one_out, log_of, models, noise, with_columns
+from tests.splits import CPU, events_of, leave_one_out, noise
 
 SEQUENCES = [[0, 1, 2], [0, 1, 3], [1, 2], [0, 2, 4, 3]]
 
@@ -93,21 +90,6 @@ def test_fossil_follows_its_formula():
     np.testing.assert_allclose(scores_after(model, events, 3, 3), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", models(SequenceModel))
-def test_a_sequence_model_cannot_see_any_column_of_later_events(name):
-    def batch(seed):
-        log = with_columns(log_of(noise(users=1, seed=seed)), seed)
-        events = Events(replace(log, gaps=log.gaps * 9**seed), Task(1, 60), CPU)
-        return events.sequences(torch.tensor([0]), torch.arange(8)[None])
-
-    model, one, other = made(name, events_of(noise(users=2), 60)), batch(0), batch(1)
-    for column, values in one.columns.items():
-        other.columns[column][:, :5] = values[:, :5]
-    states, changed = model.states(one), model.states(other)
-    torch.testing.assert_close(states[:, :5], changed[:, :5])
-    assert not torch.allclose(states[:, 5:], changed[:, 5:])
-
-
 @pytest.mark.parametrize(("name", "items"), [("ease", 2_000_000), ("sasrec", 10**10)])
 def test_a_model_that_would_not_fit_refuses_before_it_starts(name, items):
     kind = plugins.load("model", name)
@@ -128,6 +110,6 @@ def test_horizon_ranks_with_its_latest_weights():
 @pytest.mark.parametrize("side", [3, 5])
 def test_cosrecs_patches_equal_a_convolution(side):
     torch.manual_seed(0)
-    stage, grid = Stage(4), torch.randn(2, side, side, 4)
+    stage, grid = ConvolutionStage(4), torch.randn(2, side, side, 4)
     plain = stage.filter(grid.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
     torch.testing.assert_close(stage.convolve(grid), plain)
