@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from pipeline.data.split import NO_GAP, Task
+from pipeline.models import Events, History, Sequences, steps
 from pipeline.models._sparse import Cells, add_at
-from pipeline.training.events import Events, History, Sequences, steps
 
 DAY = 86_400  # Seconds.
 # A half-life is judged on this share of the latest targets, or on these days if they are fewer.
