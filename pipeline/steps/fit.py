@@ -34,7 +34,6 @@ def fit(
     tuned: Output | None = None,
 ) -> Output:
     """Its info names the `fits`. Its curve and costs are the tested one's, from its fresh start."""
-    SplitFiles(split).require_queries()
     chosen = best_trial(name, tuned) if tuned else {}
     kind, config = load_model(name, chosen | settings, job.benchmark.folder)
     chain, source = Chain(job, kind, config, seed), Periods(job, dataset, protocol, prepared)
@@ -56,6 +55,7 @@ def fit(
             return chain.fit(periods[role], on_epoch)
 
     def build(draft: Draft) -> None:
+        SplitFiles(split).require_queries()
         with live_curve(
             job.origin, job.cell(seed=seed, **labels), split.digest, draft.ref
         ) as track:

@@ -78,7 +78,7 @@ def test_the_audit_counts_the_users_with_no_history_as_asked(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("day", "cause"), [(5, "lie in the test window of 7 days"), (10, "no validation query")]
+    ("day", "cause"), [(5, "lie in the test window of 7 days"), (10, "no events before")]
 )
 def test_an_early_date_has_too_little_data(tmp_path, day, cause):
     _, _, done = walked(benchmark_with(tmp_path, shop(0), "rolling"), START + day * DAY)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors.torch import load_file, save_file
 
+from pipeline import progress
 from pipeline.config import Config
 from pipeline.data.split_files import SplitFiles
 from pipeline.errors import NotEnoughDataError
@@ -53,11 +54,11 @@ class Chain:
                 on_epoch(periods[-1], _joined(before, so_far), before.epochs("refit") + epochs)
 
             with fitting.fitter(config, self.seed, draft, shown) as fitter:
-                weights, progress = _fitted(fitter, fitting.files, start)
+                weights, made = _fitted(fitter, fitting.files, start)
             save_file(weights, draft.folder / WEIGHTS)
-            draft.info |= _joined(before, progress).model_dump() | {
+            draft.info |= _joined(before, made).model_dump() | {
                 "period": periods[-1].ref,
-                "epochs": start.info["epochs"] if start else progress.epochs("refit"),
+                "epochs": start.info["epochs"] if start else made.epochs("refit"),
             }
 
         digests = tuple(self.recipe(periods))
@@ -79,7 +80,10 @@ class Chain:
         names = self._names(now), self._names(then)
         saved = load_file(earlier.path(WEIGHTS))
         weights = carried_over(self.kind, self.config, now.split.task, self.seed, *names, saved)
-        return None if weights is None else _Start(weights, earlier.info)
+        if weights is None:
+            progress.say("  the last window's weights have other shapes, so this fit starts afresh")
+            return None
+        return _Start(weights, earlier.info)
 
     def _names(self, files: SplitFiles) -> Names:
         """As the model is told them."""
@@ -121,9 +125,9 @@ def _fitted(fitter: Fitter, files: SplitFiles, start: _Start | None) -> tuple[Te
         if not start and files.can_ask("validation") and _can_learn(Fit.of(split, "validation")):
             fitted = fitter.fit_split(split)
             return fitted.weights["test"], fitted.progress
-    progress, saved = fitter.observer.checkpoint() or (Progress(), {})
+    made, saved = fitter.observer.checkpoint() or (Progress(), {})
     whole = replace(whole, start=start.weights if start else None)
-    return fitter.fit(whole, progress, saved), progress
+    return fitter.fit(whole, made, saved), made
 
 
 def _can_learn(fit: Fit) -> bool:
