@@ -39,6 +39,10 @@ x-airflow-environment: &airflow-environment
   AIRFLOW__CORE__EXECUTOR: CeleryExecutor
   AIRFLOW__CORE__FERNET_KEY: ${FERNET_KEY:?run docker/make-secrets}
   AIRFLOW__CORE__LOAD_EXAMPLES: "false"
+  # Your own DAGs go in the folder `dags` among the benchmarks.
+  AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST: >-
+    [{"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}},
+    {"name": "own", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {"path": "/benchmarks/dags"}}]
   AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg://seqbench:${POSTGRES_PASSWORD:?run docker/make-secrets}@postgres:5432/airflow
   AIRFLOW__LOGGING__WORKER_LOG_SERVER_PORT: "8793"
   AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT: "120"
@@ -48,6 +52,7 @@ x-airflow-environment: &airflow-environment
   SEQBENCH_GPU_POOL: gpu
   SEQBENCH_HOME: /state/seqbench
   SEQBENCH_MLFLOW_URL: http://127.0.0.1:5000
+  SEQBENCH_NOTIFY: ${SEQBENCH_NOTIFY:-}
   SEQBENCH_STORE: s3://seqbench/store
 
 x-image: &image

@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, NonNegativeFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, NonNegativeFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pipeline.errors import SeqbenchError
@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     threads: PositiveInt | None = None
     checkpoint_seconds: NonNegativeFloat = 60
     mlflow_url: str | None = None  # Where a browser finds MLflow, if not at the tracking URI.
+    notify: SecretStr | None = None  # Apprise URLs.
     # Under a scheduler:
     gpu_queue: str = "gpu"
     gpu_pool: str = "default_pool"

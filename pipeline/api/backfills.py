@@ -17,8 +17,12 @@ from pipeline.definition.components import check
 from pipeline.definition.plan import plan
 from pipeline.definition.scheduling import Scheduling, dates_between
 from pipeline.errors import SeqbenchError
+from pipeline.publishing.alerts.wording import News
+from pipeline.steps.alerts import alerting
 from pipeline.steps.job import Job
 from pipeline.steps.runner import walk
+
+NO_DATA = "no date had enough data"
 
 
 @dataclass(frozen=True)
@@ -74,24 +78,31 @@ def backfill(
     out: str | Path | None = None,
 ) -> Backfill:
     """`every` replaces the file's schedule; with neither, the dates are monthly."""
-    chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    cron = Scheduling.parse({"schedule": every or chosen.schedule or "monthly"}, "--every").schedule
-    assert cron
-    dates = dates_between(cron, parse_moment(first), parse_moment(last))
-    if not dates:
-        raise SeqbenchError(f"the schedule '{cron}' (UTC) has no past date from {first} to {last}")
-    steps = plan(chosen)
-    check(chosen)
-    if out:
-        out_folder.require_writable(out, map(_folder_name, dates))
-    done, whole = Backfill(chosen, {}), narrows_nothing(datasets, protocols, models, seeds)
-    for number, date in enumerate(dates, 1):
-        progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
-        job = Job(chosen, date, force, whole=whole, moves_alias=number == len(dates))
-        run = done.runs[date] = RunResults(job, steps, walk(job, steps))
+    with alerting(benchmark) as alerts:
+        chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
+        cron = Scheduling.parse(
+            {"schedule": every or chosen.schedule or "monthly"}, "--every"
+        ).schedule
+        assert cron
+        dates = dates_between(cron, parse_moment(first), parse_moment(last))
+        if not dates:
+            period = f"from {first} to {last}"
+            raise SeqbenchError(f"the schedule '{cron}' (UTC) has no past date {period}")
+        steps = plan(chosen)
+        check(chosen)
         if out:
-            run.write(Path(out, _folder_name(date)))
-    if out:
-        with out_folder.replacing(Path(out), stale=()) as draft:
-            done.table.write_csv(draft / "results.csv")
+            out_folder.require_writable(out, map(_folder_name, dates))
+        done, whole = Backfill(chosen, {}), narrows_nothing(datasets, protocols, models, seeds)
+        for number, date in enumerate(dates, 1):
+            progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
+            job = Job(chosen, date, force, whole=whole, moves_alias=number == len(dates))
+            run = done.runs[date] = RunResults(job, steps, walk(job, steps))
+            alerts.hear(job, steps, run.walk)
+            if out:
+                run.write(Path(out, _folder_name(date)))
+        if not any(run.results for run in done.runs.values()) and not done.failures:
+            alerts.add(News(kind="run", subject="backfill", cause=NO_DATA))
+        if out:
+            with out_folder.replacing(Path(out), stale=()) as draft:
+                done.table.write_csv(draft / "results.csv")
     return done

@@ -12,6 +12,7 @@ from pipeline.ledger.current import Edition
 from pipeline.ledger.facts import Place, Promotion
 from pipeline.ledger.state import Standing, Verdict
 from pipeline.publishing.bulletin import DateFigures, Holder, date_figures, holder
+from pipeline.steps.alerts import tell_of_champions
 from pipeline.steps.announce import is_announced, sync
 from pipeline.steps.job import Job
 from pipeline.steps.stored import results_of
@@ -59,6 +60,7 @@ def promote(
     job.ledger.append(promotions)
     settle(job)
     sync(replace(job, as_of=promotions[0].version.as_of))
+    tell_of_champions(job)
     promoted = {one.version.place for one in promotions}
     return {place: one for place, one in _status(job).items() if place in promoted}
 

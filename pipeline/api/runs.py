@@ -10,6 +10,7 @@ from pipeline.definition.benchmark import load_benchmark, narrows_nothing
 from pipeline.definition.components import check
 from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
+from pipeline.steps.alerts import alerting
 from pipeline.steps.job import Job
 from pipeline.steps.runner import walk
 
@@ -27,23 +28,25 @@ def run(
     out: str | Path | None = None,
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
-    chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
-    whole = narrows_nothing(datasets, protocols, models, seeds)
-    job = Job(chosen, parse_moment(as_of), force, whole=whole)
-    steps = plan(chosen)
-    check(chosen)
-    if out:
-        out_folder.require_writable(out)
-    job.ledger.state()  # A damaged record is named before any work.
-    if airflow:
-        from pipeline.steps.dag_runner import walk_dag
+    with alerting(benchmark) as alerts:
+        chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
+        whole = narrows_nothing(datasets, protocols, models, seeds)
+        job = Job(chosen, parse_moment(as_of), force, whole=whole)
+        steps = plan(chosen)
+        check(chosen)
+        if out:
+            out_folder.require_writable(out)
+        job.ledger.state()  # A damaged record is named before any work.
+        if airflow:
+            from pipeline.steps.dag_runner import walk_dag
 
-        done = walk_dag(job)
-    else:
-        done = walk(job, steps)
-    results = RunResults(job, steps, done)
-    if out:
-        results.write(Path(out))
+            done = walk_dag(job)
+        else:
+            done = walk(job, steps)
+        alerts.hear(job, steps, done)
+        results = RunResults(job, steps, done)
+        if out:
+            results.write(Path(out))
     return results
 
 

@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Run a benchmark as of each past date of its schedule, with no server."""
     from pipeline import progress
-    from pipeline.api.backfills import backfill, show_date
+    from pipeline.api.backfills import NO_DATA, backfill, show_date
     from pipeline.cli._champions import show_champion
     from pipeline.cli._failures import exit_if_any
 
@@ -66,7 +66,7 @@ def command(
         progress.say(f"skipped: {title}: {why}", "yellow")
     exit_if_any(done.failures)
     if done.table.is_empty():
-        raise SeqbenchError("no date had enough data")
+        raise SeqbenchError(NO_DATA)
 
 
 def _print_figures(done: "Backfill") -> None:

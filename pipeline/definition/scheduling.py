@@ -2,10 +2,10 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from croniter import CroniterError, croniter
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from pipeline.config import Config
 from pipeline.errors import SeqbenchError
@@ -41,11 +41,33 @@ def _as_cron(schedule: str) -> str:
     return cron
 
 
+_AssetText = Annotated[str, StringConstraints(pattern=r"\S", max_length=1500)]
+
+
+class WakingAsset(Config):
+    """As the DAG that emits it has it. Airflow takes the name for a missing URI."""
+
+    name: _AssetText
+    uri: _AssetText | None = None
+
+
+def _as_assets(given: Any) -> list[Any]:
+    assets = given if isinstance(given, list | tuple) else [given]
+    return [{"name": one} if isinstance(one, str) else one for one in assets]
+
+
 class Scheduling(Config):
     schedule: Annotated[str, AfterValidator(_as_cron)] | None = None
+    wake_on: Annotated[tuple[WakingAsset, ...], BeforeValidator(_as_assets)] = ()
     rerun_dates: Annotated[int, Field(ge=0, le=MAX_DATES)] = 12
     retries: Annotated[int, Field(ge=0, le=100)] = 3
     timeout_hours: Annotated[float, Field(gt=0, le=168)] = 12
+
+
+def latest_date(cron: str, moment: datetime) -> datetime:
+    """The schedule's last date in UTC that is not after `moment`."""
+    after = moment.astimezone(UTC).replace(microsecond=0) + timedelta(seconds=1)
+    return croniter(cron, after).get_prev(datetime)
 
 
 def dates_between(cron: str, first: datetime, last: datetime) -> list[datetime]:

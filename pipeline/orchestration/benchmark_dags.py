@@ -7,7 +7,6 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import (
     DAG,
     BaseOperator,
-    CronTriggerTimetable,
     Param,
     TaskGroup,
     TriggerRule,
@@ -17,8 +16,9 @@ from airflow.sdk import (
 from pipeline.definition.benchmark import BUILT_IN, Benchmark
 from pipeline.definition.plan import Plan, plan
 from pipeline.errors import UnavailableError
-from pipeline.orchestration import roster, tasks
-from pipeline.orchestration.operators import CheckSettings, EarlierDates, RunStep, endings
+from pipeline.orchestration import assets, roster, tasks
+from pipeline.orchestration.operators import Announce, CheckSettings, EarlierDates, RunStep, endings
+from pipeline.orchestration.verdict_task import TellVerdict
 from pipeline.settings import Settings, read_settings
 from pipeline.steps import dag_runner, garbage, runner
 from pipeline.steps.endings import Ending
@@ -41,12 +41,12 @@ def benchmark_dags(part: int) -> list[DAG]:
 
 def _build_dag(benchmark: Benchmark, steps: Plan, is_served: bool) -> DAG:
     """A DAG that no scheduler serves is run once, alone, and retries nothing."""
-    cron, settings = benchmark.schedule, read_settings()
+    settings = read_settings()
     with DAG(
         slug(benchmark.name),
         description=benchmark.description[:2000],
         tags={"seqbench"},
-        schedule=CronTriggerTimetable(cron, timezone="UTC", run_immediately=True) if cron else None,
+        schedule=assets.schedule_of(benchmark) if is_served else None,
         catchup=False,
         # Dates in order, so that the gate finds the date before. A backfill ignores it.
         max_active_runs=1,
@@ -88,7 +88,8 @@ def _add_tasks(benchmark: Benchmark, steps: Plan, settings: Settings, is_served:
     on_gpu: dict[str, Any] = {"queue": settings.gpu_queue, "pool": settings.gpu_pool}
     operators: dict[str, BaseOperator] = {}
     for step in steps.values():
-        operators[step.id] = RunStep(
+        operator = Announce if step.action == "announce" and is_served else RunStep
+        operators[step.id] = operator(
             benchmark=benchmark,
             steps=steps,
             task_id=step.id,
@@ -96,6 +97,7 @@ def _add_tasks(benchmark: Benchmark, steps: Plan, settings: Settings, is_served:
             task_group=groups[places[step.id]] if step.id in places else None,
             trigger_rule=TriggerRule.ALL_DONE if step.gathers else TriggerRule.ALL_SUCCESS,
             retries=tasks.most_retries(benchmark, step) if is_served else 0,
+            max_active_tis_per_dag=1 if tasks.shares_work_with_other_dates(steps, step) else None,
             **(on_gpu if step.wants_gpu else {}),
         )
         sources = [operators[source] for source in dict.fromkeys(step.needs + step.gathers)]
@@ -113,6 +115,9 @@ def _add_tasks(benchmark: Benchmark, steps: Plan, settings: Settings, is_served:
         operators[runner.RECORD] >> wait >> operators["judge"]
     end = EmptyOperator(task_id="all_succeeded", trigger_rule=TriggerRule.NONE_FAILED)
     end.set_upstream([operators[step_id] for step_id in tasks.unwatched(steps)])
+    if is_served:  # Or the command that started the DAG tells.
+        last = [one for one in operators.values() if one.downstream_task_ids == {end.task_id}]
+        TellVerdict(benchmark=benchmark, steps=steps, task_id="tell_verdict").set_upstream(last)
 
 
 @garbage.as_whole_process()

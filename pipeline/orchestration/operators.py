@@ -4,20 +4,23 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Any
 
-from airflow.sdk import BaseOperator, BaseOperatorLink, BaseSensorOperator
+from airflow.sdk import AssetAlias, BaseOperator, BaseOperatorLink, BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
 from pipeline import progress
 from pipeline.definition import components
 from pipeline.definition.benchmark import Benchmark
-from pipeline.definition.plan import Plan, Step
+from pipeline.definition.plan import Plan
 from pipeline.errors import SeqbenchError, reason
-from pipeline.orchestration import hardware, tasks
+from pipeline.orchestration import assets, hardware, tasks
+from pipeline.publishing.announced import read_announced
 from pipeline.steps import dag_runner, runner
+from pipeline.steps.alerts import Alerts
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import Job
 
 _ENDING = "ending"
+_AS_LAST_DATE = ("announce", "recommend")  # The steps that a backfill's earlier dates cut short.
 
 
 class MlflowLink(BaseOperatorLink):
@@ -36,9 +39,11 @@ class CheckSettings(BaseOperator):
 
     def execute(self, context: Any) -> None:
         try:
-            _date_of(self.benchmark, context)
+            date_of(self.benchmark, context)
             components.check(self.benchmark)
         except SeqbenchError as error:
+            ending = Ending(read_at=datetime.now(UTC), reason=str(error))
+            context["ti"].xcom_push(_ENDING, ending.model_dump(mode="json"))
             raise AirflowFailException(str(error)) from None
 
 
@@ -58,7 +63,7 @@ class RunStep(BaseOperator):
         done = endings(instance, tasks.looks_at(self.steps, step))
         if not step.can_run(done) or (step.action == runner.RECORD and not done.endings):
             raise AirflowSkipException("the earlier steps gave no result")
-        job = self._job(step, context)
+        job = job_of(self.benchmark, context, asks_for_others=step.action in _AS_LAST_DATE)
         if step.action == runner.RECORD and job.as_of and done.starved:
             run = context["dag_run"]
             if not tasks.may_have_users_note(run.run_type, run.run_id, run.clear_number):
@@ -78,23 +83,33 @@ class RunStep(BaseOperator):
             # Clearing a task raises its max_tries, and so gives it all its retries again.
             retries_made = instance.try_number - 1 - (instance.max_tries - self.retries)
             if tasks.deserves_retry(self.benchmark, error, retries_made):
+                has_more_tries = instance.try_number <= instance.max_tries
+                if retries_made == self.benchmark.retries and has_more_tries:
+                    # An outage is waited out for hours, which is too late for the news of it.
+                    tell(context, job, self.steps, Walk(endings={step.id: ending}), is_retried=True)
                 raise
             advice = tasks.what_to_clear(self.steps, step, done, error)
             raise AirflowFailException(why + advice) from None
         instance.xcom_push(_ENDING, done.endings[step.id].model_dump(mode="json"))
         self.url = output.info.get("url", "")
+        self.follow_up(job, context)
         return output.ref
 
-    def _job(self, step: Step, context: Any) -> Job:
-        request = dag_runner.read_request()
-        return Job(
-            self.benchmark,
-            _date_of(self.benchmark, context),
-            context["params"]["force"],
-            task_url=None if request else context["ti"].log_url,
-            whole=request.whole if request else True,
-            moves_alias=step.action != "announce" or not _has_later_date(self.benchmark, context),
-        )
+    def follow_up(self, job: Job, context: Any) -> None:
+        pass
+
+
+class Announce(RunStep):
+    """Emits the champion's asset if MLflow's alias now gives something else to deploy."""
+
+    def __init__(self, benchmark: Benchmark, **options: Any) -> None:
+        asset = assets.champion_asset(benchmark.name)
+        outlets = [AssetAlias(f"{asset.name}-changes")]
+        super().__init__(benchmark=benchmark, inlets=[asset], outlets=outlets, **options)
+
+    def follow_up(self, job: Job, context: Any) -> None:
+        name = job.benchmark.name
+        assets.emit_if_changed(context, name, read_announced(job.store, name), job.settings)
 
 
 class EarlierDates(BaseSensorOperator):
@@ -110,16 +125,45 @@ def endings(instance: Any, step_ids: list[str]) -> Walk:
     return Walk(endings={step_id: ending for step_id, ending in pulled.items() if ending})
 
 
-def _date_of(benchmark: Benchmark, context: Any) -> datetime | None:
+def job_of(benchmark: Benchmark, context: Any, asks_for_others: bool = False) -> Job:
+    request = dag_runner.read_request()
+    return Job(
+        benchmark,
+        date_of(benchmark, context),
+        context["params"]["force"],
+        task_url=None if request else context["ti"].log_url,
+        whole=request.whole if request else True,
+        moves_alias=not (asks_for_others and _has_date_to_come(benchmark, context)),
+    )
+
+
+def tell(context: Any, job: Job, steps: Plan, done: Walk, is_retried: bool = False) -> None:
+    """The last of many runs tells of all. If two end at once, the lookout does."""
+    run, alerts = context["dag_run"], Alerts(job.benchmark.name, job.settings)
+    alerts.hear(job, steps, done, is_retried)
+    alerts.send(
+        more_to_come=tasks.is_one_of_many(run.run_type, run.run_id)
+        and context["ti"].get_dr_count(run.dag_id, states=["queued", "running"]) > 1
+    )
+
+
+def date_of(benchmark: Benchmark, context: Any) -> datetime | None:
     run = context["dag_run"]
+    if run.run_type == "asset_triggered":
+        return tasks.woken_date(benchmark, run.run_after)
     asked = None if run.run_type in ("scheduled", "backfill") else context["params"]["as_of"]
     return tasks.run_date(benchmark, asked, run.logical_date)
 
 
-def _has_later_date(benchmark: Benchmark, context: Any) -> bool:
-    """Whether this is a backfill with a later date still to end, which will move the alias."""
+def _has_date_to_come(benchmark: Benchmark, context: Any) -> bool:
+    """Whether this is a backfill with a date that ends after this one, and will move the alias."""
     run = context["dag_run"]
     if run.run_type != "backfill" or not benchmark.schedule:
         return False
     later = tasks.next_dates(benchmark.schedule, run.logical_date)
-    return bool(context["ti"].get_dr_count(run.dag_id, later, states=["queued", "running"]))
+    earlier = tasks.next_dates(benchmark.schedule, run.logical_date, backwards=True)
+    count = context["ti"].get_dr_count
+    return bool(
+        count(run.dag_id, later, states=["queued", "running"])
+        or count(run.dag_id, earlier, states=["queued"])  # It runs backwards.
+    )

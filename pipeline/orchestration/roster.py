@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.definition.benchmark import Benchmark, benchmark_files, load_benchmark
+from pipeline.definition.ending import add_consequences, add_ending
 from pipeline.definition.plan import MAX_STEPS, Plan, plan
 from pipeline.errors import reason
 from pipeline.settings import read_settings
@@ -33,6 +34,10 @@ class Roster:
         found = []
         for benchmark in benchmarks:
             try:
+                if benchmark.wake_on:  # Or one that Airflow refuses would take other DAGs with it.
+                    from pipeline.orchestration.assets import waking_assets
+
+                    waking_assets(benchmark)
                 found.append((benchmark, plan(benchmark)))
             except Exception as error:
                 self.problems.append(f"{_file_of(benchmark)}: {reason(error)}")
@@ -67,10 +72,17 @@ def problems() -> list[str]:
 def most_steps(benchmark: Benchmark) -> int:
     """The size of its plan if no two entries share work."""
     trials = benchmark.tuning.trials if benchmark.tuning else 0
-    count = 5  # From `record` to `gate`.
+    ending = Plan()
+    add_ending(ending)
+    add_consequences(ending, benchmark)
+    count = len(ending)
+    # Counted, as planning thousands of steps in every DAG file would take too long.
     for dataset, protocol in benchmark.splits:
+        models = benchmark.models_for(dataset, protocol)
         count += 4  # From `fetch` to `audit`.
-        for model in benchmark.models_for(dataset, protocol):
+        if trials and any(model.tune for model in models) and protocol.load().rolls:
+            count += 1  # `period`
+        for model in models:
             count += len(benchmark.seeds) * (4 if model.rerank else 3)
             count += 1 if model.tuned_from else trials if model.tune else 0
     return count

@@ -7,6 +7,7 @@ from croniter import croniter
 from pipeline.config import parse_moment
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.plan import Plan, Step
+from pipeline.definition.scheduling import latest_date
 from pipeline.errors import DamagedError, SeqbenchError, UnavailableError
 from pipeline.steps.endings import Walk
 from pipeline.steps.runner import RECORD
@@ -25,10 +26,28 @@ def run_date(benchmark: Benchmark, asked: str | None, logical: datetime | None) 
     return parse_moment(logical) if logical and benchmark.schedule else None
 
 
-def next_dates(schedule: str, date: datetime) -> list[datetime]:
+def woken_date(benchmark: Benchmark, woken_at: datetime) -> datetime | None:
+    """An event is only a wake-up call: it says nothing of which data is new."""
+    return latest_date(benchmark.schedule, woken_at) if benchmark.schedule else None
+
+
+def next_dates(schedule: str, date: datetime, backwards: bool = False) -> list[datetime]:
     """Several, as a backfill leaves out the dates that have run before."""
     ticks = croniter(schedule, date)
-    return [ticks.get_next(datetime) for _ in range(_DATES_AHEAD)]
+    step = ticks.get_prev if backwards else ticks.get_next
+    return [step(datetime) for _ in range(_DATES_AHEAD)]
+
+
+def is_one_of_many(run_type: str, run_id: str) -> bool:
+    """Whether it is of a backfill, or of the reruns after new data, which share one message."""
+    return run_type == "backfill" or run_id.startswith(RERUN_PREFIX)
+
+
+def shares_work_with_other_dates(steps: Plan, step: Step) -> bool:
+    """Side by side, the dates of a backfill would each compute what none of them has stored yet."""
+    source = step.inputs.get("split")
+    is_of_period = isinstance(source, str) and steps[source].action == "period"
+    return step.action == "fit" or is_of_period
 
 
 def most_retries(benchmark: Benchmark, step: Step) -> int:
@@ -66,7 +85,7 @@ def what_to_clear(steps: Plan, step: Step, done: Walk, error: BaseException) -> 
 
 def may_have_users_note(run_type: str, run_id: str, times_cleared: int) -> bool:
     """A task can replace its run's note but not read it. Triggering and clearing ask for one."""
-    is_automatic = run_type in ("scheduled", "backfill") or run_id.startswith(RERUN_PREFIX)
+    is_automatic = run_type in ("scheduled", "asset_triggered") or is_one_of_many(run_type, run_id)
     return times_cleared > 0 or not is_automatic
 
 

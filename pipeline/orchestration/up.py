@@ -11,6 +11,7 @@ from pipeline import progress
 from pipeline.errors import SeqbenchError
 from pipeline.orchestration import hardware
 from pipeline.orchestration.processes import Processes, processes, require_free
+from pipeline.publishing.alerts.receivers import check_receivers
 from pipeline.publishing.tracking.connection import connect
 from pipeline.publishing.tracking.links import (
     SERVER_ENVIRONMENT,
@@ -43,6 +44,7 @@ def up(airflow_port: int = 8080, mlflow_port: int = 5000) -> None:
         if airflow_port == mlflow_port:
             raise SeqbenchError("--airflow-port and --mlflow-port must differ")
         Store(settings)  # Refuses a bad SEQBENCH_STORE now, not in every task.
+        check_receivers(settings)
 
         progress.say(f"Starting; the logs are in {home / 'logs'}", "dim")
         mlflow = _start_mlflow(group, settings, mlflow_port) if own_mlflow else None
@@ -84,6 +86,7 @@ def _start_airflow(
         "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
         "AIRFLOW__CORE__PARALLELISM": str(trainings + _LIGHT_TASKS),
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": _dag_bundles(settings),
         "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
         "SEQBENCH_GPU_POOL": _GPU_POOL,
         "SEQBENCH_MLFLOW_URL": settings.mlflow_url or mlflow or "",
@@ -101,6 +104,17 @@ def _start_airflow(
     group.start("scheduler", [*AIRFLOW, "scheduler", "--skip-serve-logs"], environment)
     group.watch(until=lambda: _scheduler_is_healthy(health))
     return url
+
+
+def _dag_bundles(settings: Settings) -> str:
+    """Our DAGs, under Airflow's default name, and the user's own in `dags` among the benchmarks."""
+    bundles: dict[str, dict[str, object]] = {"dags-folder": {}}
+    if settings.benchmarks:
+        bundles["own"] = {"path": str(settings.benchmarks / "dags"), "refresh_interval": 30}
+    local = "airflow.dag_processing.bundles.local.LocalDagBundle"
+    return json.dumps(
+        [{"name": name, "classpath": local, "kwargs": one} for name, one in bundles.items()]
+    )
 
 
 def _password(path: Path) -> str:

@@ -9,6 +9,7 @@ from pipeline import progress
 from pipeline.errors import SeqbenchError
 from pipeline.orchestration import hardware
 from pipeline.orchestration.processes import processes, require_free
+from pipeline.publishing.alerts.receivers import check_receivers
 from pipeline.settings import read_settings
 from pipeline.steps.dag_runner import AIRFLOW
 
@@ -23,6 +24,7 @@ def work(gpu: bool = False, tasks: int | None = None, log_host: str = "127.0.0.1
             "a worker needs the `workers` extra; in a clone, run "
             "pip install --constraint constraints.txt '.[workers]'"
         )
+    check_receivers(settings)
     gpus = _require_gpus(settings.device) if gpu else []
     if gpus and tasks and tasks > len(gpus):
         raise SeqbenchError(f"--tasks is {tasks}, but each needs one of the {len(gpus)} GPUs")

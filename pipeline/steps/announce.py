@@ -6,6 +6,7 @@ from functools import partial
 from pipeline.errors import SeqbenchError
 from pipeline.ledger.facts import Record
 from pipeline.ledger.state import State
+from pipeline.publishing.announced import keep_announced
 from pipeline.publishing.tracking.links import run_link, runs_link
 from pipeline.publishing.tracking.receipts import Receipt, find_receipt, keep_receipt
 from pipeline.publishing.tracking.view import View
@@ -21,14 +22,17 @@ from pipeline.store.result import Result
 
 def announce(job: Job, recorded: Output, after: list[Output]) -> Output:
     """Its info holds the links, if there is anything to see. The inputs only make it wait."""
-    if not (receipt := sync(job)):
-        return job.note("announce")
+    receipt = sync(job)
+    return job.note("announce", **(_links(job, receipt) if receipt else {}))
+
+
+def _links(job: Job, receipt: Receipt) -> dict[str, str]:
     links = {"runs_url": runs_link(job.settings, receipt.experiment_id, view=True)}
     if receipt.parent_id:
         links["url"] = run_link(
             job.settings, receipt.experiment_id, receipt.parent_id, "report.html"
         )
-    return job.note("announce", **links)
+    return links
 
 
 def sync(job: Job) -> Receipt | None:
@@ -42,6 +46,9 @@ def sync(job: Job) -> Receipt | None:
             except SeqbenchError:
                 if state is job.ledger.state():  # Or it was about a run that has just ended.
                     raise
+        if receipt and job.moves_alias:
+            links = _links(job, receipt)
+            keep_announced(job.store, view, links.get("url", links["runs_url"]))
     if state and receipt and job.moves_alias:
         job.store.write(_mark(job), _champions(state))
     return receipt

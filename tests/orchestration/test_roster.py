@@ -55,7 +55,7 @@ def test_o8_large_benchmarks_get_files_of_their_own_and_push_out_no_smaller_one(
     add("a-larger", 1300)
     assert names() == before
     [problem] = read_roster().problems
-    assert "a-larger.toml: there is no room for its 3,909 steps" in problem
+    assert "a-larger.toml: there is no room for its 3,908 steps" in problem
 
 
 def test_o8_many_middling_benchmarks_overfill_no_file_and_none_is_planned_for_that(
@@ -81,8 +81,9 @@ def test_o8_airflow_finds_each_part_in_a_file_and_the_refusal_among_its_errors(a
         add(f"own-{number}", 10)
     command = [sys.executable, "-c", PARSE, bundled("dags")]
     printed = subprocess.check_output(command, env=private_airflow(tmp_path / "airflow"))
+    own = [f"own-{number}" for number in range(PARTS)]
     files, [error] = json.loads(printed.splitlines()[-1])
-    assert files.keys() == {"seqbench_new_data", *(f"own-{number}" for number in range(PARTS))}
+    assert files.keys() == {"seqbench_new_data", "seqbench_lookout", *own}
     assert len(set(files.values())) == len(files)
     assert f"own-{PARTS}.toml: there is no room" in error
 

@@ -24,6 +24,8 @@ for dag in dags:
     dag.task_group.topological_sort()
     DagSerialization.to_dict(dag)
 assert "torch" not in sys.modules
+from pipeline.orchestration.roster import problems
+print(json.dumps(problems()))
 print(json.dumps({
     dag.dag_id: {
         task.task_id: [task.queue, task.execution_timeout.total_seconds()] for task in dag.tasks
@@ -35,14 +37,17 @@ print(json.dumps({
 
 def test_every_benchmark_parses_to_a_dag_without_torch(tmp_path, monkeypatch):
     monkeypatch.setenv("SEQBENCH_BENCHMARKS", str(tmp_path))
+    for name, asset in [("bad", "airflow://orders"), ("loop", "seqbench/loop/verdict")]:
+        write_benchmark(tmp_path, top=f'wake_on = "{asset}"').rename(tmp_path / f"{name}.toml")
     model = 'name = "pop"\nlabel = "Größe 1: a=b"'
     steps = plan(load_benchmark(write_benchmark(tmp_path, models=[model], top="timeout_hours = 2")))
     command = [sys.executable, "-c", PARSE, bundled("dags") / "benchmarks.py"]
     printed = subprocess.check_output(command, env=private_airflow(tmp_path / "airflow"))
-    dags = json.loads(printed.splitlines()[-1])
+    (bad, loop), dags = map(json.loads, printed.splitlines()[-2:])
 
-    assert dags.keys() == benchmark_files().keys()
-    assert dags["shop"].keys() == {*steps, "check_settings", "all_succeeded"}
+    assert "bad.toml: wake_on: " in bad and "would wake itself" in loop
+    assert dags.keys() == benchmark_files().keys() - {"bad", "loop"}
+    assert dags["shop"].keys() == {*steps, "check_settings", "all_succeeded", "tell_verdict"}
     on_gpu = {task for task, (queue, _) in dags["shop"].items() if queue == "gpu"}
     assert on_gpu == {*steps.ids("train"), *steps.ids("rank"), "judge"}
     assert {timeout for _, timeout in dags["shop"].values()} == {7200}
@@ -55,6 +60,17 @@ def test_a_broken_file_leaves_the_others_alone(tmp_path, monkeypatch):
     [problem] = problems()
     assert "broken.toml is not TOML" in problem
     assert [benchmark.name for benchmark in read_roster("shop").benchmarks] == ["shop"]
+
+
+def test_a_woken_run_takes_the_latest_scheduled_date(tmp_path):
+    weekly = load_benchmark(write_benchmark(tmp_path, top='schedule = "0 3 * * 1"'))
+    for woken, date in [
+        ("2024-01-08T02:59:59.9", "2024-01-01T03:00"),
+        ("2024-01-08T03:00", "2024-01-08T03:00"),
+        ("2024-01-14T12:00", "2024-01-08T03:00"),
+    ]:
+        assert tasks.woken_date(weekly, parse_moment(woken)) == parse_moment(date)
+    assert tasks.woken_date(load_benchmark(write_benchmark(tmp_path)), parse_moment(woken)) is None
 
 
 def test_a_runs_date(tmp_path):
@@ -90,7 +106,12 @@ def test_failures_that_a_gathering_step_would_hide_are_watched():
 
 
 def test_o13_only_a_run_that_no_user_has_started_or_cleared_gets_a_note():
-    automatic = [("scheduled", "a"), ("backfill", "b"), ("operator_triggered", "new_data__c")]
+    automatic = [
+        ("scheduled", "a"),
+        ("asset_triggered", "a"),
+        ("backfill", "b"),
+        ("operator_triggered", "new_data__c"),
+    ]
     for run in automatic:
         assert not tasks.may_have_users_note(*run, times_cleared=0)
         assert tasks.may_have_users_note(*run, times_cleared=1)

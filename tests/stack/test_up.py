@@ -7,6 +7,7 @@ import json
 import subprocess
 from datetime import UTC, datetime
 from types import SimpleNamespace
+from urllib.parse import unquote
 
 import httpx
 import pytest
@@ -14,7 +15,9 @@ from mlflow import MlflowClient
 
 from pipeline.api.backfills import backfill
 from tests import shop
-from tests.examples import walks, write_benchmark, write_events
+from tests.documents import write_files_of
+from tests.examples import seqbench, walks, write_benchmark, write_events
+from tests.receiver import TOKEN, receiving
 from tests.stack.services import LOOPBACK, listening_hosts, model_runs, wait_for
 from tests.stack.up import Up
 
@@ -42,6 +45,7 @@ name = "pop"
 WEEKS = ["2024-01-08", "2024-01-15", "2024-01-22"]
 GATED = """
 schedule = "0 0 8,15,22 1 *"
+wake_on = { name = "returns", uri = "s3://shop/returns" }
 gate = {}
 datasets = [{ name = "shop", path = "weeks.csv", min_item_events = 1 }]
 protocols = [{ name = "leave-one-out" }]
@@ -72,6 +76,26 @@ datasets = [{ name = "shop", path = "feed" }]
 protocols = [{ name = "caser" }, { name = "leave-one-out" }]
 models = [{ name = "pop" }]
 """
+WOKEN = """
+wake_on = "orders"
+rerun_dates = 0
+datasets = [{ name = "shop", path = "weeks.csv", min_item_events = 1 }]
+protocols = [{ name = "leave-one-out" }]
+models = [{ name = "flaky.py:Flaky", label = "live" }]
+"""
+FLAKY_MODEL = """
+from pathlib import Path
+
+from pipeline.models.markov import Markov
+
+
+class Flaky(Markov):
+    def fit(self, events):
+        if not (tried := Path(__file__).with_name("tried")).exists():
+            tried.touch()
+            raise RuntimeError("only the first time")
+        super().fit(events)
+"""
 
 
 def seconds(text):
@@ -87,6 +111,16 @@ def figures(up):
     }
 
 
+def asset_id(up, name):
+    [asset] = [one for one in up.airflow.get("assets", limit=100)["assets"] if one["name"] == name]
+    return asset["id"]
+
+
+def emitted(up, name):
+    found = up.airflow.get("assets/events", asset_id=asset_id(up, name), order_by="timestamp")
+    return [event["extra"] for event in found["asset_events"]]
+
+
 def wait_for_two_looks(up):
     """The second began after this call, with no run of the shop in its way."""
     before = len(up.airflow.runs(WATCHER))
@@ -96,8 +130,14 @@ def wait_for_two_looks(up):
 
 
 @pytest.fixture(scope="module")
-def up(tmp_path_factory):
-    server = Up(tmp_path_factory.mktemp("up"))
+def receiver():
+    with receiving() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory, receiver):
+    server = Up(tmp_path_factory.mktemp("up"), receiver)
     folder = server.benchmarks
     bad_setting = 'name = "caser"\ndim = -1'
     write_benchmark(folder, models=[bad_setting], top="rerun_dates = 0").rename(folder / "bad.toml")
@@ -109,6 +149,12 @@ def up(tmp_path_factory):
     (folder / "turning.py").write_text(TURNING_MODEL)
     write_events(folder / "weeks.csv", shop.events())
     (folder / "feed.toml").write_text(TWO_SPLITS)
+    (folder / "woken.toml").write_text(WOKEN)
+    (folder / "flaky.py").write_text(FLAKY_MODEL)
+    (folder / "dags").mkdir()
+    write_files_of("operations.md", folder / "dags")
+    deploy = folder / "dags/deploy.py"
+    deploy.write_text(deploy.read_text().replace("seqbench/shop/", "seqbench/woken/"))
     try:
         server.start()
         # Stopped, as a new schedule's first run would otherwise have the alias before any backfill.
@@ -145,6 +191,8 @@ def test_files_are_dags_and_a_broken_one_is_an_import_error(up):
     assert "broken" not in dags
     [error] = wait_for("the error", lambda: up.airflow.get("importErrors")["import_errors"])
     assert "broken.toml: unknown model 'popp'. Did you mean 'pop'?" in error["stack_trace"]
+    [(_, body)] = wait_for("the message", lambda: up.receiver.about("seqbench_lookout"))
+    assert body.startswith("broken.toml: unknown model 'popp'.")
 
 
 def test_a_bad_setting_fails_the_run_before_any_work_and_is_not_retried(up):
@@ -153,6 +201,10 @@ def test_a_bad_setting_fails_the_run_before_any_work_and_is_not_retried(up):
     tried = {name: task["try_number"] for name, task in up.airflow.tasks("bad", run_id).items()}
     assert run["state"] == "failed"
     assert (tried["check_settings"], tried["fetch__shop"]) == (1, 0)
+    [(title, body)] = up.receiver.about("bad")
+    cause, link = body.splitlines()
+    assert title == "bad: the run failed" and "dim" in cause
+    assert unquote(link) == f"{up.airflow.url}/dags/bad/runs/{run_id}"
 
 
 def test_scheduled_and_backfilled_runs_use_their_own_dates_as_the_cli_does(up, mlflow_client):
@@ -282,6 +334,10 @@ def test_o11_a_backfill_of_dates_side_by_side_gives_the_verdicts_of_one_in_order
     [only] = registry.search_model_versions(f"name = '{name}'")
     assert only.tags["as_of"][:10] == WEEKS[1]
     assert registry.get_model_version_by_alias(name, "champion").version == only.version
+    [event] = emitted(up, "seqbench/gated/champion")
+    assert event["champions"][0]["as_of"][:10] == WEEKS[1]
+    [(title, _)] = wait_for("the message", lambda: up.receiver.about("gated"))
+    assert title == f"gated: the gate failed for {WEEKS[-1]}; a new champion"
 
 
 def test_o13_reruns_start_oldest_first_and_their_failures_show_today(up):
@@ -297,3 +353,43 @@ def test_o13_reruns_start_oldest_first_and_their_failures_show_today(up):
     ]
     dashboard = up.airflow.get("/ui/dashboard/historical_metrics_data", start_date=began)
     assert dashboard["dag_run_states"]["failed"] == len(WEEKS)
+    _, (title, _) = up.receiver.about("gated")
+    assert title == "gated: the run failed for 3 dates"
+
+
+def test_an_asset_wakes_a_run_whose_champion_starts_a_users_dag_and_one_message(up):
+    champion = "seqbench/woken/champion"
+    wait_for("the user's DAG", lambda: {"deploy", "woken"} <= up.airflow.dags().keys())
+    up.airflow.post("assets/events", asset_id=asset_id(up, "orders"))
+    [run] = up.airflow.finished_runs("woken", 1)
+    assert (run["run_type"], run["state"]) == ("asset_triggered", "success")
+    [deployed] = up.airflow.finished_runs("deploy", 1)
+    log = up.airflow.log("deploy", deployed["dag_run_id"], "ship")
+    assert "Deploying models:/woken.shop.leave-one-out@champion: first" in log
+    [verdict] = emitted(up, "seqbench/woken/verdict")
+    assert [one["state"] for one in verdict["verdicts"]] == ["passed"]
+
+    tasks = up.airflow.clear("woken", run["dag_run_id"], "announce", downstream=True)
+    again = [name for name, task in tasks.items() if task["try_number"] == 2]
+    assert sorted(name.partition("__")[0] for name in again) == [
+        "announce",
+        "tell_verdict",
+        "train",
+    ]
+    [(title, body)] = up.receiver.about("woken")
+    assert title == "woken: a new champion"
+    assert "The champion is live" in body and up.mlflow in body
+    assert len(emitted(up, champion)) == 1
+
+
+def test_a_champion_that_changes_outside_airflow_reaches_the_users_dag_too(up):
+    path = up.benchmarks / "woken.toml"
+    path.write_text(WOKEN.replace('"flaky.py:Flaky"', '"pop"'))
+    assert seqbench("run", path, env=up.environment).returncode == 0
+    _, deployed = up.airflow.finished_runs("deploy", 2)
+    assert "@champion: model" in up.airflow.log("deploy", deployed["dag_run_id"], "ship")
+    assert len(up.receiver.about("woken")) == len(emitted(up, "seqbench/woken/champion")) == 2
+
+    assert len(up.receiver.about("seqbench_lookout")) == 1
+    files = [file for file in up.folder.rglob("*") if file.is_file()]
+    assert not [file for file in files if TOKEN.encode() in file.read_bytes()]

@@ -12,7 +12,8 @@ from tests.stack.services import Airflow, family, free_ports, kill_family, wait_
 
 
 class Up:
-    def __init__(self, folder):
+    def __init__(self, folder, receiver):
+        self.receiver = receiver
         self.folder, self.process = folder, None
         self.home, self.benchmarks = folder / "home", folder / "benchmarks"
         self.benchmarks.mkdir()
@@ -27,6 +28,7 @@ class Up:
             "SEQBENCH_HOME": str(self.home),
             "SEQBENCH_BENCHMARKS": str(self.benchmarks),
             "SEQBENCH_DEVICE": "cpu",
+            "SEQBENCH_NOTIFY": receiver.url,
             "SEQBENCH_RETRY_SECONDS": "5",
             "SEQBENCH_THREADS": "1",
             "SEQBENCH_WATCH_SECONDS": "10",

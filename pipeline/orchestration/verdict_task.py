@@ -1,0 +1,71 @@
+"""The last task of a benchmark's DAG, which tells how the run ended.
+
+A DAG's failure callback would not do: it knows no cause, and is never tried again.
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow.sdk import BaseOperator, TriggerRule
+
+from pipeline import progress
+from pipeline.definition.benchmark import Benchmark
+from pipeline.definition.plan import Plan
+from pipeline.errors import SeqbenchError
+from pipeline.orchestration import assets
+from pipeline.orchestration.operators import endings, job_of, tell
+from pipeline.publishing.alerts.receivers import check_receivers, without_secrets_of
+from pipeline.steps.alerts import recorded_splits
+from pipeline.steps.endings import Ending, Walk
+from pipeline.steps.job import Job
+from pipeline.steps.runner import RECORD
+
+_KILLED = "it did not finish: its task was killed, or marked as failed"
+_MOST_FAILURES = 20  # Each is a call to Airflow, and a message has room for a few.
+
+
+class TellVerdict(BaseOperator):
+    """Emits the verdict's asset and sends the message. It succeeds, whatever else has failed."""
+
+    def __init__(self, benchmark: Benchmark, steps: Plan, **options: Any) -> None:
+        outlets = [assets.verdict_asset(benchmark.name)]
+        super().__init__(outlets=outlets, trigger_rule=TriggerRule.ALL_DONE, **options)
+        self.benchmark, self.steps = benchmark, steps
+
+    def execute(self, context: Any) -> None:
+        progress.prefer_standard_output()
+        instance, run = context["ti"], context["dag_run"]
+        states = instance.get_task_states(run.dag_id, run_ids=[run.run_id])[run.run_id]
+        failed = sorted(task for task, state in states.items() if state == "failed")
+        failed = failed[:_MOST_FAILURES]
+        done = endings(instance, [*failed, RECORD, "announce"])
+        for task in set(failed) - done.failures.keys():
+            done.endings[task] = Ending(read_at=datetime.now(UTC), reason=_KILLED)
+        try:
+            job = job_of(self.benchmark, context)
+        except SeqbenchError:  # The form's date, for which the first task has failed.
+            job = Job(self.benchmark)
+        job = replace(job, task_url=instance.log_url.partition(f"/tasks/{self.task_id}")[0])
+        context["outlet_events"][self.outlets[0]].extra = _extra(job, done, run.run_type)
+        check_receivers(job.settings)
+        tell(context, job, self.steps, done)
+
+
+def _extra(job: Job, done: Walk, run_type: str) -> dict[str, Any]:
+    verdicts = []
+    for standing, _ in recorded_splits(job, done):
+        (dataset, protocol), verdict = standing.place, standing.verdict(job.as_of)
+        ruling = {"state": verdict.state, "causes": verdict.causes}
+        verdicts.append({"dataset": dataset, "protocol": protocol} | ruling)
+    return {
+        "benchmark": job.benchmark.name,
+        "as_of": job.date,
+        "is_backfill": run_type == "backfill",
+        "verdicts": verdicts,
+        "failures": {
+            task: without_secrets_of(job.settings, why)
+            for task, why in done.failures.items()
+            if not (job.as_of and task in done.starved)
+        },
+    }
