@@ -21,3 +21,5 @@ def add_consequences(steps: "Plan", benchmark: Benchmark) -> None:
     """Adds what the file asks for once the verdict is out."""
     if benchmark.gate:
         steps.add("gate", judged="judge", after=steps.ids("announce"))
+    if benchmark.recommend:
+        steps.add("recommend", after=steps.ids("announce") + steps.ids("gate"))

@@ -28,7 +28,12 @@ from pipeline.orchestration.roster import problems
 print(json.dumps(problems()))
 print(json.dumps({
     dag.dag_id: {
-        task.task_id: [task.queue, task.execution_timeout.total_seconds()] for task in dag.tasks
+        task.task_id: [
+            (task.queue, task.pool) == ("gpu", "cards"),
+            task.max_active_tis_per_dag == 1,
+            task.execution_timeout.total_seconds(),
+        ]
+        for task in dag.tasks
     }
     for dag in dags
 }))
@@ -40,6 +45,10 @@ def test_every_benchmark_parses_to_a_dag_without_torch(tmp_path, monkeypatch):
     for name, asset in [("bad", "airflow://orders"), ("loop", "seqbench/loop/verdict")]:
         write_benchmark(tmp_path, top=f'wake_on = "{asset}"').rename(tmp_path / f"{name}.toml")
     model = 'name = "pop"\nlabel = "Größe 1: a=b"'
+    weekly = 'tuning = { trials = 2 }\nrecommend = { out = "a.csv" }\nschedule = "weekly"'
+    rolling = {"protocol": 'name = "rolling"', "models": ['name = "markov"'], "top": weekly}
+    write_benchmark(tmp_path, **rolling).rename(tmp_path / "weekly.toml")
+    monkeypatch.setenv("SEQBENCH_GPU_POOL", "cards")
     steps = plan(load_benchmark(write_benchmark(tmp_path, models=[model], top="timeout_hours = 2")))
     command = [sys.executable, "-c", PARSE, bundled("dags") / "benchmarks.py"]
     printed = subprocess.check_output(command, env=private_airflow(tmp_path / "airflow"))
@@ -48,9 +57,13 @@ def test_every_benchmark_parses_to_a_dag_without_torch(tmp_path, monkeypatch):
     assert "bad.toml: wake_on: " in bad and "would wake itself" in loop
     assert dags.keys() == benchmark_files().keys() - {"bad", "loop"}
     assert dags["shop"].keys() == {*steps, "check_settings", "all_succeeded", "tell_verdict"}
-    on_gpu = {task for task, (queue, _) in dags["shop"].items() if queue == "gpu"}
+    on_gpu = {task for task, (wants, *_) in dags["shop"].items() if wants}
     assert on_gpu == {*steps.ids("train"), *steps.ids("rank"), "judge"}
-    assert {timeout for _, timeout in dags["shop"].values()} == {7200}
+    assert {(alone, timeout) for _, alone, timeout in dags["shop"].values()} == {(False, 7200)}
+    weekly = {task.partition("__")[0]: traits for task, traits in dags["weekly"].items()}
+    assert {name for name in weekly if weekly[name][0]} == {"tune", "fit", "answer", "judge"}
+    assert {name for name in weekly if weekly[name][1]} == {"tune", "fit"}
+    assert {"period", "recommend"} < weekly.keys()
 
 
 def test_a_broken_file_leaves_the_others_alone(tmp_path, monkeypatch):

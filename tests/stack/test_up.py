@@ -80,7 +80,8 @@ WOKEN = """
 wake_on = "orders"
 rerun_dates = 0
 datasets = [{ name = "shop", path = "weeks.csv", min_item_events = 1 }]
-protocols = [{ name = "leave-one-out" }]
+protocols = [{ name = "rolling" }]
+recommend = { out = "lists.csv" }
 models = [{ name = "flaky.py:Flaky", label = "live" }]
 """
 FLAKY_MODEL = """
@@ -193,6 +194,8 @@ def test_files_are_dags_and_a_broken_one_is_an_import_error(up):
     assert "broken.toml: unknown model 'popp'. Did you mean 'pop'?" in error["stack_trace"]
     [(_, body)] = wait_for("the message", lambda: up.receiver.about("seqbench_lookout"))
     assert body.startswith("broken.toml: unknown model 'popp'.")
+    # Its looks would slow the tests that follow.
+    up.airflow.patch("dags/seqbench_lookout", is_paused=True)
 
 
 def test_a_bad_setting_fails_the_run_before_any_work_and_is_not_retried(up):
@@ -359,23 +362,21 @@ def test_o13_reruns_start_oldest_first_and_their_failures_show_today(up):
 
 def test_an_asset_wakes_a_run_whose_champion_starts_a_users_dag_and_one_message(up):
     champion = "seqbench/woken/champion"
+    up.airflow.patch(f"dags/{WATCHER}", is_paused=True)
     wait_for("the user's DAG", lambda: {"deploy", "woken"} <= up.airflow.dags().keys())
     up.airflow.post("assets/events", asset_id=asset_id(up, "orders"))
     [run] = up.airflow.finished_runs("woken", 1)
     assert (run["run_type"], run["state"]) == ("asset_triggered", "success")
     [deployed] = up.airflow.finished_runs("deploy", 1)
     log = up.airflow.log("deploy", deployed["dag_run_id"], "ship")
-    assert "Deploying models:/woken.shop.leave-one-out@champion: first" in log
+    assert "Deploying models:/woken.shop.rolling@champion: first" in log
     [verdict] = emitted(up, "seqbench/woken/verdict")
     assert [one["state"] for one in verdict["verdicts"]] == ["passed"]
+    assert (up.benchmarks / "lists.csv").read_text().count("\n") == 1 + 40 * 10
 
     tasks = up.airflow.clear("woken", run["dag_run_id"], "announce", downstream=True)
-    again = [name for name, task in tasks.items() if task["try_number"] == 2]
-    assert sorted(name.partition("__")[0] for name in again) == [
-        "announce",
-        "tell_verdict",
-        "train",
-    ]
+    again = {name.partition("__")[0] for name, task in tasks.items() if task["try_number"] == 2}
+    assert again == {"fit", "announce", "recommend", "tell_verdict"}
     [(title, body)] = up.receiver.about("woken")
     assert title == "woken: a new champion"
     assert "The champion is live" in body and up.mlflow in body
@@ -386,6 +387,7 @@ def test_a_champion_that_changes_outside_airflow_reaches_the_users_dag_too(up):
     path = up.benchmarks / "woken.toml"
     path.write_text(WOKEN.replace('"flaky.py:Flaky"', '"pop"'))
     assert seqbench("run", path, env=up.environment).returncode == 0
+    up.airflow.patch("dags/seqbench_lookout", is_paused=False)
     _, deployed = up.airflow.finished_runs("deploy", 2)
     assert "@champion: model" in up.airflow.log("deploy", deployed["dag_run_id"], "ship")
     assert len(up.receiver.about("woken")) == len(emitted(up, "seqbench/woken/champion")) == 2
