@@ -24,4 +24,4 @@ def inherit(
         progress.say(f"  left out, as '{name}' has no such setting: {', '.join(others)}", "dim")
     best = {key: value for key, value in offered.items() if key in known}
     told = {key: search[key] for key in search.keys() & {"trials", "sign"}}
-    return job.note("inherit", **told, best=best, searcher=searcher)
+    return job.note("inherit", **told, best=best, searcher=searcher, follows=tuned and tuned.ref)

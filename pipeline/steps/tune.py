@@ -88,6 +88,7 @@ def tune(
         complete = [one for one in trials if one.state == "complete"]
         best = max(complete, key=lambda one: one.value or 0.0).settings if complete else {}
         draft.info |= {"trials": [one.model_dump() for one in trials], "best": best, "model": name}
+        draft.info["follows"] = tuned and tuned.ref  # So that `clean` keeps the whole search.
         draft.info["sign"] = 1 if load_metric(fitting.select_by, folder).higher_is_better else -1
 
     recipe = {
