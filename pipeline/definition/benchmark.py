@@ -3,8 +3,7 @@
 import itertools
 import re
 import tomllib
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,12 +13,19 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 from pipeline.config import Config, Rate, listed
 from pipeline.config.errors import ConfigError
 from pipeline.data.candidates import marked
-from pipeline.definition import plugins
-from pipeline.definition.entries import DatasetEntry, Entry, ModelEntry, ProtocolEntry
+from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.definition.inheritance import Inheritance, inheritance
 from pipeline.definition.recommending import Recommending
+from pipeline.definition.references import (
+    check_plugins,
+    check_references,
+    labels_of,
+    pair_name,
+    refuse_repeats,
+    require_entries,
+)
 from pipeline.definition.scheduling import Scheduling
-from pipeline.errors import SeqbenchError, did_you_mean, running_users_code, unknown_name
+from pipeline.errors import SeqbenchError, running_users_code, unknown_name
 from pipeline.metrics import metric_name
 from pipeline.settings import read_settings
 
@@ -76,12 +82,12 @@ class BenchmarkFile(Scheduling):
 
     @model_validator(mode="after")
     def _labels_are_unambiguous(self) -> Self:
-        datasets, protocols = _labels(self.datasets), _labels(self.protocols)
-        _refuse_repeats("seed", map(str, self.seeds))
-        _refuse_repeats("dataset label", datasets)
-        _refuse_repeats("protocol label", protocols)
+        datasets, protocols = labels_of(self.datasets), labels_of(self.protocols)
+        refuse_repeats("seed", map(str, self.seeds))
+        refuse_repeats("dataset label", datasets)
+        refuse_repeats("protocol label", protocols)
         for dataset, protocol in self.splits:
-            _refuse_repeats("model label", _labels(self.models_for(dataset, protocol)))
+            refuse_repeats("model label", labels_of(self.models_for(dataset, protocol)))
         return self
 
     @property
@@ -119,13 +125,13 @@ class Benchmark(BenchmarkFile):
     @property
     def model_labels(self) -> set[str]:
         """All that the file has, also if this run is narrowed."""
-        return {*_labels(self.left_out), *_labels(self.models)}
+        return {*labels_of(self.left_out), *labels_of(self.models)}
 
     def inheritance(
         self, dataset: DatasetEntry, protocol: ProtocolEntry, model: ModelEntry
     ) -> Inheritance:
         peers = [one for one in self.models + self.left_out if one.applies_to(dataset, protocol)]
-        return inheritance(model, peers, _pair(dataset, protocol))
+        return inheritance(model, peers, pair_name(dataset, protocol))
 
     def narrowed(
         self,
@@ -137,9 +143,9 @@ class Benchmark(BenchmarkFile):
         """Only the entries with these labels. Seeds replace the file's."""
         datasets, protocols, models = listed(datasets), listed(protocols), listed(models)
         groups = [model.group for model in self.models]
-        _require_entries(self, "dataset", datasets, _labels(self.datasets))
-        _require_entries(self, "protocol", protocols, _labels(self.protocols))
-        _require_entries(self, "model", models, [*groups, *_labels(self.models)])
+        require_entries(self, "dataset", datasets, labels_of(self.datasets))
+        require_entries(self, "protocol", protocols, labels_of(self.protocols))
+        require_entries(self, "model", models, [*groups, *labels_of(self.models)])
         values = dict(self) | {
             "datasets": [d for d in self.datasets if not datasets or d.label in datasets],
             "protocols": [p for p in self.protocols if not protocols or p.label in protocols],
@@ -198,8 +204,8 @@ def load_benchmark(source: str | Path) -> Benchmark:
     benchmark = Benchmark.model_construct(
         name=path.stem, folder=path.absolute().parent, **dict(file)
     )
-    _check_plugins(benchmark)
-    _check_references(benchmark)
+    check_plugins(benchmark)
+    check_references(benchmark)
     return benchmark
 
 
@@ -210,83 +216,3 @@ def _read_toml(path: Path) -> dict[str, Any]:
         single = re.search(rb"(?m)^\[(datasets|protocols|models|published)]", path.read_bytes())
         advice = f"; write [[{single[1].decode()}]], with double brackets" if single else ""
         raise SeqbenchError(f"{path} is not TOML in UTF-8: {error}{advice}") from None
-
-
-def _check_plugins(benchmark: Benchmark) -> None:
-    for dataset in benchmark.datasets:
-        dataset.load()
-    for protocol in benchmark.protocols:
-        protocol.load()
-        _require_entries(benchmark, "dataset", protocol.datasets, _labels(benchmark.datasets))
-    for dataset, protocol in benchmark.splits:
-        protocol.load().require_fit(dataset.load(), _pair(dataset, protocol))
-    for model in benchmark.models:
-        plugins.require("model", model.name)
-        _require_entries(benchmark, "dataset", model.datasets, _labels(benchmark.datasets))
-        _require_entries(benchmark, "protocol", model.protocols, _labels(benchmark.protocols))
-        if model.rerank:
-            model.rerank.load()
-
-
-def _check_references(benchmark: Benchmark) -> None:
-    for dataset, protocol in benchmark.splits:
-        for model in benchmark.models_for(dataset, protocol):
-            benchmark.inheritance(dataset, protocol, model)
-            if model.search_space is not None and not benchmark.tuning:
-                raise SeqbenchError(
-                    f"model '{model.label}' has a search_space, so the file needs [tuning] with "
-                    "its number of trials"
-                )
-    for paper in benchmark.published:
-        _require_known("[[published]] dataset", [paper.dataset], _labels(benchmark.datasets))
-        _require_known("[[published]] protocol", [paper.protocol], _labels(benchmark.protocols))
-        _require_known("[[published]] model", paper.figures, _labels(benchmark.models))
-        for protocol in benchmark.protocols:
-            if protocol.label == paper.protocol:
-                for figures in paper.figures.values():
-                    _require_known("[[published]] metric", figures, _metrics(benchmark, protocol))
-    if benchmark.gate and benchmark.gate.metric:
-        for protocol in benchmark.protocols:
-            _require_known(
-                "[gate] metric", [benchmark.gate.metric], benchmark.gate_metrics(protocol)
-            )
-
-
-def _metrics(benchmark: Benchmark, protocol: ProtocolEntry) -> set[str]:
-    return set(map(metric_name, benchmark.metric_references(protocol)))
-
-
-def _pair(dataset: DatasetEntry, protocol: ProtocolEntry) -> str:
-    return f"dataset '{dataset.label}' under protocol '{protocol.label}'"
-
-
-def _labels(entries: Iterable[Entry]) -> list[str]:
-    return [entry.label for entry in entries]
-
-
-def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"the {kind} '{name}' is used {count} times; each must differ")
-
-
-def _require_entries(
-    benchmark: Benchmark, family: plugins.Family, wanted: Iterable[str] | None, labels: list[str]
-) -> None:
-    for name in wanted or ():
-        if name not in labels:
-            advice = (
-                f" To run it, add a [[{family}s]] table to the file, or to a copy of it."
-                if name in plugins.files(family)
-                else did_you_mean(name, labels)
-            )
-            raise SeqbenchError(
-                f"the benchmark '{benchmark.name}' has no {family} '{name}'.{advice} "
-                f"It has: {', '.join(dict.fromkeys(labels)) or 'none'}"
-            )
-
-
-def _require_known(kind: str, wanted: Iterable[str], valid: Iterable[str]) -> None:
-    for name in wanted:
-        if name not in valid:
-            raise SeqbenchError(unknown_name(kind, name, valid))
