@@ -87,6 +87,7 @@ class RunStep(BaseOperator):
                 if retries_made == self.benchmark.retries and has_more_tries:
                     # An outage is waited out for hours, which is too late for the news of it.
                     tell(context, job, self.steps, Walk(endings={step.id: ending}), is_retried=True)
+                self.log.error("%s", why)  # Airflow's own traceback starts with Airflow's lines.
                 raise
             advice = tasks.what_to_clear(self.steps, step, done, error)
             raise AirflowFailException(why + advice) from None
