@@ -129,7 +129,8 @@ def _optimizer(model: TrainedModel, stage: Stage, capturable: bool) -> Optimizer
     own = (stage.optimizers or model.make_optimizers)(weights, rate)
     settings = model.settings.model_copy(update={"learning_rate": rate})
     listed = [own] if isinstance(own, torch.optim.Optimizer) else own
-    return Optimizer(weights.values(), settings, listed, capturable)
+    # Adam gets the frozen ones too, as a model may thaw them in its own time.
+    return Optimizer(model.parameters(), settings, listed, capturable)
 
 
 def _step(

@@ -106,6 +106,15 @@ def test_a_draw_that_is_not_saved_is_refused():
         fit(with_saving_check(Forgetful), SPLIT)
 
 
+def test_a_sparse_buffer_is_refused_by_name():
+    class Sparse(Pairs):
+        def fit(self, events):
+            self.pairs = torch.eye(3).to_sparse()
+
+    with pytest.raises(SeqbenchError, match="'pairs' is sparse"):
+        fit(Sparse, SPLIT)
+
+
 def test_a_table_too_large_to_make_is_refused_before_it_is_made():
     class Huge(Pairs):
         def __init__(self, settings, task):

@@ -155,6 +155,18 @@ def test_the_schedule_scales_each_optimisers_own_rate():
     assert rates == [1.0, 3.0]
 
 
+def test_a_weight_that_the_model_itself_thaws_is_trained():
+    class Thawing(Plain):
+        def fit(self, events):
+            self.mix.bias.zero_().requires_grad_(False)
+
+        def epoch(self, events, batch_size):
+            self.mix.bias.requires_grad_(True)
+            return super().epoch(events, batch_size)
+
+    assert fit(Thawing, SPLIT, epochs=1).weights["test"]["mix.bias"].all()
+
+
 def twice(model, *_):
     return [torch.optim.SGD(model.parameters()) for _ in range(2)]
 
