@@ -13,7 +13,7 @@ from tests.speed.processes import MeasurementError
 from tests.speed.report import RESULTS, Report
 
 # `peers` comes before `quality`, which races against the RecTools epoch that it times.
-SUITES = ("startup", "models", "peers", "quality", "scale", "gpu")
+SUITES = ("startup", "models", "peers", "quality", "scale", "latency", "lists", "gpu")
 
 
 def _one_of(names):
@@ -60,6 +60,9 @@ def _options():
     add("--events", type=int, default=10_000_000, help="for the model and the whole run")
     add("--items", type=int, default=500_000)
     add("--users", type=int, default=20_000, help="to score")
+
+    add = parser.add_argument_group("lists").add_argument
+    add("--listed-users", type=int, default=1_000_000, help="with 10 events each on average")
     return parser.parse_args()
 
 

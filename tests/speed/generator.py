@@ -26,9 +26,13 @@ def _details(rng, users, milliseconds):
     return [kinds, visits * 0x9E3779B97F4A7C15, rng.lognormal(3, 1, len(users)).round(2)]
 
 
-def generated_log(folder, events, items, seed=0, detailed=False):
-    """A Parquet file in order of time, as a shop would log it. Made once and then kept."""
-    path = folder / f"{events}-events-{items}-items-seed-{seed}{'-detailed' * detailed}.parquet"
+def generated_log(folder, events, items, seed=0, detailed=False, users=None):
+    """A Parquet file in order of time, as a shop would log it. Made once and then kept.
+
+    With `users`, it has exactly so many.
+    """
+    extras = "-detailed" * detailed + (f"-{users}-users" if users else "")
+    path = folder / f"{events}-events-{items}-items-seed-{seed}{extras}.parquet"
     schema = _DETAILED if detailed else _SCHEMA
     if path.exists():
         return path
@@ -37,8 +41,9 @@ def generated_log(folder, events, items, seed=0, detailed=False):
     with parquet.ParquetWriter(partial, schema) as writer:
         for first in range(0, events, _ROWS_AT_ONCE):
             rows = np.arange(first, min(first + _ROWS_AT_ONCE, events))
+            owners = _skewed_ids(rng, len(rows), users or max(events // EVENTS_A_USER, 1), power=2)
             columns = [
-                _skewed_ids(rng, len(rows), max(events // EVENTS_A_USER, 1), power=2),
+                np.where(rows < (users or 0), rows, owners),
                 # Each item comes once at the start, so logs of any size share a catalogue.
                 np.where(rows < items, rows, _skewed_ids(rng, len(rows), items, power=3)),
                 (_FIRST_SECOND + rows * _SPAN_SECONDS // events) * 1000,
