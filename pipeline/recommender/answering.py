@@ -53,14 +53,15 @@ class Recommender:
         stock = contents.stock or Stock(np.zeros(0, np.int64), [])
         self.length, self.task = contents.length, stock.added_to(contents.task)
         self.items = pd.Index(contents.items + stock.later_items, dtype=object)
-        self._users, self._sold_out = pd.Index(contents.users, dtype=object), stock.sold_out
+        self.item_numbers, self._users = _numbered(self.items), _numbered(contents.users)
+        self._sold_out = stock.sold_out
         self._device = choose_device(device)
         self._counts = np.pad(contents.item_counts, (0, len(stock.later_items)))
-        self._fallback = _ByPopularity(self.task, self._counts).to(self._device)
+        self._fallback = _ByPopularity(self.task, self._counts).to(self._device).eval()
         settings, weights = kind.Settings(**contents.settings), load_file(contents.weights)
         if stock.later_items:
             weights = grown(weights, kind, settings, self.task, contents.task.items)
-        self._model = loop.build(kind, settings, self.task, weights, self._device)
+        self._model = loop.build(kind, settings, self.task, weights, self._device).eval()
         rerank = contents.rerank or {}
         self._reranker = reranker(**rerank["settings"]) if reranker else None
         self._calibration = rerank.get("calibration", [])
@@ -78,7 +79,7 @@ class Recommender:
 
         Unknown items leave a history, and one with none left gets the popular items.
         """
-        owners, numbers = _places(self._users, users), _places(self.items, items)
+        owners, numbers = _places(self._users, users), _places(self.item_numbers, items)
         owners[owners < 0] = self.task.users
         strange = np.flatnonzero(numbers < 0)
         numbers[strange] = len(self.items) + np.arange(len(strange))
@@ -99,7 +100,7 @@ class Recommender:
 
     def renumbered(self, lists: Array, items: Ids) -> Array:
         """The lists as places in `items`, with NO_ITEM for an item that is not among them."""
-        places = np.append(_places(pd.Index(items, dtype=object), self.items), NO_ITEM)
+        places = np.append(_places(_numbered(items), self.items), NO_ITEM)
         return places.astype(np.int32)[lists]
 
     @torch.no_grad()
@@ -107,7 +108,7 @@ class Recommender:
         """The table that a history's vector is multiplied with, and the biases that are added."""
         if not isinstance(self._model, EmbeddingModel):
             return None
-        table, bias = self._model.eval().output()
+        table, bias = self._model.output()
         bias = table.new_zeros(len(table)) if bias is None else bias
         count = self._model.task.items
         return table[:count].float().numpy(force=True), bias[:count].float().numpy(force=True)
@@ -116,7 +117,15 @@ class Recommender:
         self, model: Model, events: Events, queries: Queries, length: int, by_score: bool = False
     ) -> Ranking:
         return ranker.rank(
-            model, events, queries, length, None, by_score, self._counts, self._sold_out
+            model,
+            events,
+            queries,
+            length,
+            None,
+            by_score,
+            self._counts,
+            self._sold_out,
+            frozen=True,
         )
 
     def _rank(self, events: Events, queries: Queries, length: int, by_score: bool) -> Ranking:
@@ -153,6 +162,10 @@ def _merged(found: Ranking, popular: Ranking, queries: Queries, asked: Array) ->
     return Ranking(lists, ranks, woven(asked, found.scores, popular.scores))
 
 
-def _places(known: pd.Index, ids: Ids) -> Array:
+def _numbered(ids: Ids) -> dict[str | None, int]:
+    return {one: number for number, one in enumerate(ids)}
+
+
+def _places(numbers: dict[str | None, int], ids: Ids) -> Array:
     """-1 for an unknown id."""
-    return known.get_indexer(pd.Index(ids, dtype=object))
+    return np.array([numbers.get(one, -1) for one in ids], np.int64)

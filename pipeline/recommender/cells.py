@@ -1,5 +1,6 @@
 """Reads the ids, times and numbers of a request, however they were sent."""
 
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pipeline.data.split import Array
 from pipeline.errors import SeqbenchError
 
 _EXACT_FLOATS = 2**53
+_MOST_SECONDS = 2**63 // 10**9
 
 
 def plain(value: Any) -> Any:
@@ -34,8 +36,20 @@ def text(id_: Any) -> str | None:
     return None if id_ is None else str(id_)
 
 
+def _all_are(cells: Any, *kinds: type) -> bool:
+    """The usual cells are read all at once, as a look at each takes longer than the model."""
+    return set(map(type, cells)).issubset(kinds)
+
+
+def names(cells: Any) -> Array:
+    is_plain = _all_are(cells, str, int)
+    return np.array([*map(str, cells)] if is_plain else [text(as_sent(c)) for c in cells], object)
+
+
 def instants(times: Any) -> Array:
     """From Unix seconds, ISO text or datetimes."""
+    if _all_are(times, int) and max(map(abs, times), default=0) < _MOST_SECONDS:
+        return np.array(times, "datetime64[s]").astype("datetime64[ns]")
     values = pd.Index([np.nan if time is None else plain(time) for time in times])
     how = {"unit": "s"} if is_numeric_dtype(values) else {"format": "ISO8601"}
     return pd.to_datetime(values, utc=True, **how).tz_localize(None).as_unit("ns").to_numpy()
@@ -44,6 +58,8 @@ def instants(times: Any) -> Array:
 def numbers(cells: Any, column: str) -> Array:
     """NaN for a null."""
     try:
+        if _all_are(cells, int, float, NoneType):
+            return np.array(cells, float)
         return np.array([np.nan if pd.isna(one) else float(one) for one in map(plain, cells)])
     except (TypeError, ValueError) as error:
         raise SeqbenchError(f"a row's `{column}` must be numbers: {error}") from None

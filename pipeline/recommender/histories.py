@@ -1,6 +1,6 @@
 """Turns a request's rows into a log, as the split would have it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from pandas.api.types import is_list_like
 
 from pipeline.data.split import NO_GAP, Array, Log, Queries, Task, offsets_of
 from pipeline.errors import SeqbenchError
-from pipeline.recommender.cells import as_sent, instants, numbers, plain, text
+from pipeline.recommender.cells import instants, names, numbers, plain
 from pipeline.recommender.columns import matched
 
 _VALUE = "value:"
@@ -20,7 +20,9 @@ def column_names(task: Task) -> tuple[str, ...]:
     return "user", "items", "times", "kinds", "sessions", *(_VALUE + name for name in task.values)
 
 
-def log_of(rows: list[dict[str, Any]], known: pd.Index, task: Task) -> tuple[list[str], Log]:
+def log_of(
+    rows: list[dict[str, Any]], known: Container[str | None], task: Task
+) -> tuple[list[str], Log]:
     """The ids of the rows' known items, and a log whose items are places among those."""
     histories = [_history(row, known, task) for row in rows]
     events = {name: np.concatenate([one[name] for one in histories]) for name in histories[0]}
@@ -49,13 +51,13 @@ def next_of(log: Log) -> Queries:
     return Queries(np.arange(len(lengths)), lengths, *no_targets)
 
 
-def _history(row: Mapping[str, Any], known: pd.Index, task: Task) -> dict[str, Array]:
+def _history(row: Mapping[str, Any], known: Container[str | None], task: Task) -> dict[str, Array]:
     if not is_list_like(row["items"]):
         raise SeqbenchError(
             f"each row's `items` must be a list of ids, not {plain(row['items'])!r}"
         )
-    items = _names(row["items"])
-    kept = [place for place, item in enumerate(items) if item in known]
+    items = names(plain(row["items"]))
+    kept = np.flatnonzero([item in known for item in items])
 
     def column(name: str, read: Callable[[Any], Array], missing: Any) -> Array:
         cells = plain(row.get(name))
@@ -68,21 +70,17 @@ def _history(row: Mapping[str, Any], known: pd.Index, task: Task) -> dict[str, A
         return read(cells)[kept]
 
     times = column("times", instants, np.datetime64("NaT", "ns"))
-    sessions, starts = column("sessions", _names, None), np.ones(len(kept), bool)
+    sessions, starts = column("sessions", names, None), np.ones(len(kept), bool)
     starts[1:] = sessions[1:] != sessions[:-1]
     values = [_VALUE + name for name in task.values]
     return {
         "items": items[kept],
         "gaps": _gaps(times),
         "times": np.where(np.isnat(times), 0, times.astype(np.int64)),
-        "kinds": column("kinds", _names, None),
+        "kinds": column("kinds", names, None),
         "session_starts": starts,
         **{name: column(name, partial(numbers, column=name), np.nan) for name in values},
     }
-
-
-def _names(cells: Any) -> Array:
-    return np.array([text(as_sent(cell)) for cell in cells], object)
 
 
 def _gaps(times: Array) -> Array:

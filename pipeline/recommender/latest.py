@@ -78,8 +78,8 @@ class LatestHistories:
     def lengths(self) -> Array:
         return np.diff(self._log.offsets)[self._rows]
 
-    def batches(self, size: int) -> Iterator[tuple[pl.Series, dict[str, Any]]]:
-        """Some users, and the queries for a packed model that ask what each does next."""
+    def batches(self, size: int) -> Iterator[tuple[pl.Series, dict[str, Any], Array]]:
+        """Some users, queries for a packed model that ask what they do next, and each one's query."""
         all_lengths = self.lengths
         for first in range(0, len(self.users), size):
             some = slice(first, first + size)
@@ -87,7 +87,9 @@ class LatestHistories:
             kept = ragged_range(self._log.offsets[self._rows[some]], lengths)
             columns = {name: column[kept] for name, column in self._log.columns.items()}
             log, ids = Log(offsets=offsets_of(lengths), **columns), (users.to_list(), self._items)
-            yield users, as_asked(ids, log, self._kinds, self._values, next_of(log))
+            order = np.argsort(lengths, kind="stable")  # A model reads each length in a pass.
+            asked = as_asked(ids, log, self._kinds, self._values, next_of(log).take(order))
+            yield users, asked, np.argsort(order)
 
 
 def _places(ids: pl.Series, among: pl.Series) -> Array:

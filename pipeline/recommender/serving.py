@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
@@ -15,6 +16,7 @@ from pipeline.recommender.cells import as_sent, plain, text
 from pipeline.recommender.histories import column_names, log_of, next_of
 
 _DEVICES = ("auto", "cpu", "cuda")
+_COLUMNS = pd.Index(["user", "items"])
 
 
 def wanted_device() -> str:
@@ -39,13 +41,13 @@ class Endpoint:
         lists = self._lists(users, rows, length) if rows else []
         index = model_input.index if isinstance(model_input, pd.DataFrame) else None
         # Object columns, or one missing user would turn the others' whole numbers into floats.
-        return pd.DataFrame({"user": users, "items": lists}, index, dtype=object)
+        cells = np.stack([np.fromiter(column, object) for column in (users, lists)], 1)
+        return pd.DataFrame(cells, index, _COLUMNS.view(), dtype=object)
 
     def _lists(self, users: list[Any], rows: list[dict[str, Any]], length: int) -> list[list[str]]:
-        known = self._recommender.items
-        items, log = log_of(rows, known, self._recommender.task)
+        items, log = log_of(rows, self._recommender.item_numbers, self._recommender.task)
         ranking = self._recommender.answer(list(map(text, users)), items, log, next_of(log), length)
-        ids = known.to_numpy()
+        ids = self._recommender.items.to_numpy()
         return [ids[row[row != NO_ITEM]].tolist() for row in ranking.lists]
 
 

@@ -19,15 +19,18 @@ _LOWEST = torch.finfo(torch.float32).min
 class Order:
     """A batch of scores, cut into runs of neighbouring items so that few passes see them all."""
 
-    def __init__(self, scores: Tensor, hidden: Hidden) -> None:
+    def __init__(self, scores: Tensor, hidden: Hidden, offered: Tensor | None = None) -> None:
+        """Only the items that the mask `offered` has can be listed, in any row."""
         count, self._items = scores.shape
         self._run = 16 * math.ceil(math.sqrt(self._items) / 64)
         self._scores = scores.new_empty(count, math.ceil(self._items / self._run) * self._run)
         # A model's own minus infinity ranks last, but is not hidden.
-        torch.clamp(scores, min=_LOWEST, out=self._scores[:, : self._items])
+        own = torch.clamp(scores, min=_LOWEST, out=self._scores[:, : self._items])
+        if offered is not None:
+            own.clamp_(max=torch.where(offered, torch.inf, _HIDDEN))
         self._scores[:, self._items :] = _HIDDEN
         if hidden is not None:
-            self._scores[:, : self._items][hidden] = _HIDDEN
+            own[hidden] = _HIDDEN
         self._runs = self._scores.view(count, -1, self._run)
 
     def top(self, length: int) -> Tensor:

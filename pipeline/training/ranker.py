@@ -33,13 +33,16 @@ def rank(
     by_score: bool = False,
     counts: Array | None = None,
     barred: Array | None = None,
+    frozen: bool = False,
 ) -> Ranking:
     """Each query's top `depth` and its targets' ranks. `by_score` skips a list model's decoder.
 
     Items that the model does not know rank last and leave its histories. Where that empties one,
     the scores are the items' `counts`, if those are given. No list has a `barred` item.
+    A `frozen` model has not changed since its `eval`, so what it has put together still holds.
     """
-    model.eval()
+    if not frozen:
+        model.eval()
     reuse_freed_memory()
     items = events.task.items
     decodes = isinstance(model, ListModel) and not by_score
@@ -52,6 +55,11 @@ def rank(
 
     def on_device(numbers: Array) -> Tensor:
         return torch.tensor(numbers, device=events.device).long()
+
+    on_sale = None
+    if barred is not None and len(barred):
+        on_sale = torch.ones(items, dtype=torch.bool, device=events.device)
+        on_sale[on_device(barred)] = False
 
     first = 0
     while first < len(queries):
@@ -67,10 +75,10 @@ def rank(
             hidden: Hidden = events.seen(users, ends) if events.task.hide_seen else None
             if queries.candidates:
                 hidden = _outside(queries.candidates, slice(first, last), hidden, events)
-            if barred is not None and len(barred):
-                hidden = _mask(hidden, history, items).index_fill_(1, on_device(barred), True)
             if decodes:
-                lists[first:last, :width] = _decode(model, history, hidden, width, items)
+                allowed = ~_mask(hidden, history, items)
+                allowed = allowed if on_sale is None else allowed & on_sale
+                lists[first:last, :width] = _decode(model, history, allowed, width)
             else:
                 values = _checked_scores(model, history)
                 if known:
@@ -78,15 +86,18 @@ def rank(
                 order: Order | OrderAmong
                 if queries.candidates and isinstance(hidden, Tensor):
                     own = queries.candidates.take(np.arange(first, last))
+                    hidden = hidden if on_sale is None else hidden | ~on_sale
                     order = OrderAmong(values, hidden, own, width)
                 else:
-                    order = Order(values, hidden)
+                    order = Order(values, hidden, on_sale)
                 top = order.top(width)
                 lists[first:last, :width] = top.cpu()
                 listed = values.gather(1, top.clamp(min=0)).where(top != NO_ITEM, -torch.inf)
                 scores[first:last, :width] = listed.cpu()
-                wanted = on_device(queries.targets[targets])
-                ranks[targets] = order.ranks(wanted, on_device(np.diff(offsets))).cpu()
+                if len(wanted := queries.targets[targets]):
+                    ranks[targets] = order.ranks(
+                        on_device(wanted), on_device(np.diff(offsets))
+                    ).cpu()
         except torch.OutOfMemoryError:
             if size == 1:
                 raise
@@ -128,9 +139,9 @@ def _widened(scores: Tensor, history: History, items: int, counts: Array | None)
     return pad(scores, (0, items - scores.shape[1]), value=-torch.inf)
 
 
-def _decode(model: Model, history: History, hidden: Hidden, length: int, items: int) -> Tensor:
+def _decode(model: Model, history: History, allowed: Tensor, length: int) -> Tensor:
     assert isinstance(model, ListModel)
-    allowed = ~_mask(hidden, history, items)[:, : model.task.items]
+    allowed = allowed[:, : model.task.items]
     # A copy, as a decoder may strike out what it lists.
     lists = model.recommend(history, allowed.clone(), min(length, model.task.items))
     places = lists.long().clamp(0, model.task.items - 1)

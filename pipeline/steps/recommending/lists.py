@@ -117,8 +117,9 @@ def _rows(
 ) -> Iterator[pl.DataFrame]:
     ids, done, count = pl.Series(model.items, dtype=pl.String), 0, len(histories.users)
     with progress.bar("recommend") as update:
-        for users, asked in histories.batches(min(_USERS_AT_ONCE, _ROWS_AT_ONCE // outcome.k)):
+        for users, asked, own in histories.batches(min(_USERS_AT_ONCE, _ROWS_AT_ONCE // outcome.k)):
             lists, scores = model.lists(asked, outcome.k)
+            lists = lists[own]
             listed = lists != NO_ITEM
             outcome.short_lists += int((~listed.all(1)).sum())
             columns = {
@@ -126,7 +127,7 @@ def _rows(
                 "rank": listed.cumsum(1, dtype=np.int32)[listed],
                 "item": ids.gather(lists[listed]),
             }
-            score = pl.lit(None, pl.Float32) if scores is None else pl.Series(scores[listed])
+            score = pl.lit(None, pl.Float32) if scores is None else pl.Series(scores[own][listed])
             yield pl.DataFrame(columns).with_columns(score=score)
             done += len(users)
             update(done, count, f"{done:,} of {count:,} users")
