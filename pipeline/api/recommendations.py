@@ -20,6 +20,7 @@ def recommend(
     k: int = 10,
     users: str | Path | None = None,
     only: str | Path | None = None,
+    encoding: str = "utf-8",
     item_vectors: str | Path | None = None,
     datasets: Sequence[str] | None = None,
     protocols: Sequence[str] | None = None,
@@ -38,7 +39,8 @@ def recommend(
     paths = {"out": out, "users": users, "only": only, "item_vectors": item_vectors}
     given = {name: _from_here(path) for name, path in paths.items() if path is not None}
     labels = {"dataset": splits[0][0].label, "protocol": splits[0][1].label}
-    return write_lists(Job(whole), Recommending.parse(given | labels | {"k": k}, "recommend"))
+    wanted = Recommending.parse(given | labels | {"k": k, "encoding": encoding}, "recommend")
+    return write_lists(Job(whole), wanted)
 
 
 def _from_here(path: str | Path) -> str:

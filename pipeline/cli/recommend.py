@@ -20,6 +20,7 @@ def command(
     only: Annotated[
         str | None, typer.Option(metavar="FILE", help="Only from those in its column 'item'.")
     ] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of those two files.")] = "utf-8",
     item_vectors: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write the model's item vectors here.")
     ] = None,
@@ -35,6 +36,7 @@ def command(
         k=k,
         users=users,
         only=only,
+        encoding=encoding,
         item_vectors=item_vectors,
         datasets=names(datasets),
         protocols=names(protocols),

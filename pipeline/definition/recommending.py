@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_validator
 
 from pipeline.config import Config
+from pipeline.data.reading import Dialect
 from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
 from pipeline.metrics import MAX_CUTOFF
@@ -39,10 +40,16 @@ class Recommending(Config):
     k: Annotated[int, Field(ge=1, le=MAX_CUTOFF, strict=True)] = 10
     users: Read | None = None
     only: Read | None = None
+    encoding: str = "utf-8"  # Of those two.
     item_vectors: Written | None = None
     # Whose champion, if the file has several splits.
     dataset: str | None = None
     protocol: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str) -> str:
+        return Dialect(encoding=encoding).encoding
 
     def is_for(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> bool:
         return self.dataset in (None, dataset.label) and self.protocol in (None, protocol.label)

@@ -13,13 +13,13 @@ from pipeline.errors import SeqbenchError
 _NAMED = 10
 
 
-def read_ids(path: Path, role: str, strips: bool, scratch: Path) -> pl.Series:
+def read_ids(path: Path, role: str, dialect: Dialect, strips: bool, scratch: Path) -> pl.Series:
     """The distinct ids of the column `role`, in the file's order. `strips` takes spaces off."""
     if not path.is_file():
         raise SeqbenchError(f"there is no file {path}")
     wanted = Wanted((role, f"{role}_id"), advice=f"Its first line must name a column '{role}'")
     with database(scratch) as db:
-        table = read_table(db, path, path.name, Dialect(), {role: wanted}, scratch)
+        table = read_table(db, path, path.name, dialect, {role: wanted}, scratch)
     if not table or not table.first(pl.lit(True)):
         raise SeqbenchError(f"{path.name} has no rows")
     table.refuse_ragged()

@@ -79,7 +79,7 @@ class LatestHistories:
         return np.diff(self._log.offsets)[self._rows]
 
     def batches(self, size: int) -> Iterator[tuple[pl.Series, dict[str, Any], Array]]:
-        """Some users, queries for a packed model that ask what they do next, and each one's query."""
+        """Some users, the queries that ask a packed model about them, and each one's place."""
         all_lengths = self.lengths
         for first in range(0, len(self.users), size):
             some = slice(first, first + size)

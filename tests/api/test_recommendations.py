@@ -35,7 +35,7 @@ def lists_in(path):
 
 
 def ids(folder, role, *cells):
-    path = folder / f"{role}s.csv"
+    path = folder / f"{role}-ids.csv"
     path.write_text("\n".join([role, *cells, ""]))
     return path
 
@@ -96,7 +96,7 @@ def test_events_of_one_time_are_in_the_splits_order(tmp_path, ties):
 
 @pytest.fixture
 def path(tmp_path):
-    """u0 has had i27 to i8, and `markov` gives the item that comes next."""
+    """u0 has had i27 to i8."""
     crowned(write_benchmark(tmp_path, protocol=LAST_EVENT, models=[MARKOV]))
     return tmp_path / "shop.toml"
 
@@ -105,7 +105,7 @@ def test_unknown_ids_are_counted_and_named_and_lists_may_be_short(path, tmp_path
     monkeypatch.chdir(tmp_path)
     ids(tmp_path, "user", "nobody", "u0", "u0", *(f"x{n}" for n in range(11)))
     ids(tmp_path, "item", "i9", "i0", "gone", "i20")
-    options = "--out new/a.parquet --users users.csv --only items.csv --k 3"
+    options = "--out new/a.parquet --users user-ids.csv --only item-ids.csv --k 3"
     run = CliRunner().invoke(app, ["recommend", "shop.toml", *options.split()])
     assert run.exit_code == 0 and "38 rows for 13 users" in run.stdout, run.exception
     assert "12 ('nobody', 'x0'," in run.stderr and "and 2 more" in run.stderr
@@ -123,19 +123,19 @@ def test_unknown_ids_are_counted_and_named_and_lists_may_be_short(path, tmp_path
 
 
 def test_ids_stay_as_they_are_and_a_spreadsheet_runs_none(tmp_path):
-    users = {"u0": "007", "u1": "7", "u2": "=1+1", "u3": "-5", "u4": 'a,"b"'}
+    users = {"u0": "007", "u1": "7", "u2": "=1+1", "u3": "-5", "u4": 'ä,"b"'}
     rows = [(users.get(user, user), f"0{item[1:]}", time) for user, item, time in walks()]
     crowned(write_benchmark(tmp_path, rows, protocol=LAST_EVENT, models=[MARKOV]))
-    with (wanted := tmp_path / "users.csv").open("w") as file:
+    with (wanted := tmp_path / "users.csv").open("w", encoding="cp1252") as file:
         csv.writer(file).writerows([["User ID"], *([user] for user in users.values())])
     text, exact = (
-        api.recommend(tmp_path / "shop.toml", tmp_path / name, k=1, users=wanted)
+        api.recommend(tmp_path / "shop.toml", tmp_path / name, k=1, users=wanted, encoding="cp1252")
         for name in ("a.CSV", "a.parquet")
     )
     assert list(lists_in(exact.path)) == list(users.values()) and not exact.notes
-    header, *written = csv.reader(text.path.read_text().splitlines())
+    header, *written = csv.reader(text.path.read_text("utf-8").splitlines())
     assert header == ["user", "rank", "item", "score"] and written[0][:3] == ["007", "1", "09"]
-    assert [row[0] for row in written] == ["007", "7", "'=1+1", "-5", 'a,"b"']
+    assert [row[0] for row in written] == ["007", "7", "'=1+1", "-5", 'ä,"b"']
     assert text.guarded_cells == 1
 
 
@@ -213,3 +213,23 @@ def test_a_model_that_was_packed_without_the_call_for_it_recommends(path, tmp_pa
 
     monkeypatch.setattr(packed, "load", without_it)
     assert_frame_equal(pl.read_parquet(api.recommend(path, tmp_path / "b.parquet").path), expected)
+
+
+def test_a_rolling_champion_lists_the_newest_items_and_what_is_popular_now(tmp_path):
+    """Only the last two days have the item `hit`, and only a fit on them knows it."""
+    rows = walks() + [(f"u{user}", "hit", START + 11 * DAY + 99) for user in range(9)]
+    protocol = 'name = "rolling"\ntest_days = 2'
+    crowned(write_benchmark(tmp_path, rows, protocol=protocol, models=[MARKOV]))
+    wanted = ids(tmp_path, "user", "nobody")
+    outcome = api.recommend(tmp_path / "shop.toml", tmp_path / "a.parquet", k=1, users=wanted)
+    assert pl.read_parquet(outcome.path).rows() == [("nobody", 1, "hit", 9)]
+
+
+def test_a_list_model_decodes_within_the_items_that_are_allowed(tmp_path):
+    path = with_genres(tmp_path, models=['name = "idsr"\nepochs = 1\ndim = 8'])
+    crowned(path)
+    only = [f"i{item}" for item in range(0, 30, 3)]
+    outcome = api.recommend(path, tmp_path / "a.parquet", only=ids(tmp_path, "item", *only))
+    for user, listed in lists_in(outcome.path).items():
+        assert sorted(listed) == sorted(set(only) - {i for u, i, _ in walks() if u == user})
+    assert outcome.short_lists == outcome.users == 40

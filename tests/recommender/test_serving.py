@@ -1,5 +1,6 @@
 import json
 import random
+import sys
 
 import mlflow.pyfunc
 import numpy as np
@@ -179,3 +180,13 @@ def test_o10_a_served_model_heeds_the_device(numbered, tmp_path, monkeypatch):
     for device, message in [("cuda", "sees no GPU"), ("gpu", "unknown device 'gpu'")]:
         with pytest.raises(Exception, match=message):
             load(device, has_gpu=False)
+
+
+def test_requests_share_the_item_table_that_the_first_puts_together(numbered, monkeypatch):
+    package = numbered.metadata.flavors["python_function"]["loader_module"].partition(".")[0]
+    kind, calls = sys.modules[f"{package}.pipeline.models.caser"].Caser, []
+    output = kind.output
+    monkeypatch.setattr(kind, "output", lambda model: calls.append(1) or output(model))
+    for item in (1, 2, 3):
+        numbered.predict([{"items": [item]}])
+    assert len(calls) == 1

@@ -18,8 +18,8 @@ def run(report, options):
     add = report.table(
         "The champion's lists, from the raw file",
         ["Users", "Items", "Rows", "Seconds", "CPU s", "Peak MB", "Goal", "Equal lists"],
-        f"A horizon of {HORIZON['dim']} dimensions and one layer, fitted on a small log of the same "
-        f"items. The lists of {SAMPLE:,} users are compared with the logged model's.",
+        f"A horizon of {HORIZON['dim']} dimensions and one layer, fitted on a small log of the "
+        f"same items. The lists of {SAMPLE:,} users are compared with the logged model's.",
     )
     home, logs, users = options.scratch, options.cache / "logs", options.listed_users
     model = crowned(home, _benchmark(home, generated_log(logs, 2 * ITEMS, ITEMS)))

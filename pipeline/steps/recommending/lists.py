@@ -11,6 +11,7 @@ import polars as pl
 
 from pipeline import progress
 from pipeline.data.ranking import NO_ITEM
+from pipeline.data.reading import Dialect
 from pipeline.definition.recommending import Recommending
 from pipeline.errors import SeqbenchError
 from pipeline.ledger.facts import Place
@@ -46,9 +47,9 @@ def write_lists(job: Job, wanted: Recommending) -> Recommended:
     outcome = Recommended(path=paths.out, champion=champion, k=wanted.k)
     with ExitStack() as stack:
         scratch, folder = (stack.enter_context(job.store.scratch()) for _ in range(2))
-        strips = getattr(source, "id_spaces", None) == "strip"
-        users = read_ids(paths.users, "user", strips, scratch) if paths.users else None
-        only = read_ids(paths.only, "item", strips, scratch) if paths.only else None
+        how = Dialect(encoding=wanted.encoding), getattr(source, "id_spaces", None) == "strip"
+        users = read_ids(paths.users, "user", *how, scratch) if paths.users else None
+        only = read_ids(paths.only, "item", *how, scratch) if paths.only else None
         written = filter(None, (paths.out, paths.item_vectors))
         files = [stack.enter_context(drafting(path)) for path in written]
 
