@@ -40,7 +40,8 @@ class _Requests(Events):
 class _ByPopularity(Model):
     def __init__(self, task: Task, counts: Array) -> None:
         super().__init__(None, task)
-        self._scores = nn.Buffer(torch.tensor(counts, dtype=torch.float32))
+        places = np.argsort(np.argsort(-counts, kind="stable"))  # float32 would merge near counts.
+        self._scores = nn.Buffer(torch.tensor(-places, dtype=torch.float32))
 
     def score(self, history: History) -> Tensor:
         return self._scores.expand(len(history), -1)
@@ -96,7 +97,8 @@ class Recommender:
         if asked.all():
             return found
         popular = self._by(self._fallback, events, queries.take(np.flatnonzero(~asked)), length)
-        return _merged(found, popular, queries, asked)
+        counts = np.where(popular.lists == NO_ITEM, -np.inf, self._counts[popular.lists])
+        return _merged(found, replace(popular, scores=counts), queries, asked)
 
     def renumbered(self, lists: Array, items: Ids) -> Array:
         """The lists as places in `items`, with NO_ITEM for an item that is not among them."""

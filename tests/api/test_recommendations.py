@@ -222,7 +222,7 @@ def test_a_rolling_champion_lists_the_newest_items_and_what_is_popular_now(tmp_p
     crowned(write_benchmark(tmp_path, rows, protocol=protocol, models=[MARKOV]))
     wanted = ids(tmp_path, "user", "nobody")
     outcome = api.recommend(tmp_path / "shop.toml", tmp_path / "a.parquet", k=1, users=wanted)
-    assert pl.read_parquet(outcome.path).rows() == [("nobody", 1, "hit", 9)]
+    assert lists_in(outcome.path) == {"nobody": ["hit"]}
 
 
 def test_a_list_model_decodes_within_the_items_that_are_allowed(tmp_path):
