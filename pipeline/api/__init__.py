@@ -6,6 +6,20 @@ from pipeline.api.champions import promote, status
 from pipeline.api.cleaning import clean
 from pipeline.api.lists import score
 from pipeline.api.recommendations import recommend
+from pipeline.api.reruns import rerun
 from pipeline.api.runs import run, split
+from pipeline.api.tables import table
 
-__all__ = ["audit", "backfill", "clean", "promote", "recommend", "run", "score", "split", "status"]
+__all__ = [
+    "audit",
+    "backfill",
+    "clean",
+    "promote",
+    "recommend",
+    "rerun",
+    "run",
+    "score",
+    "split",
+    "status",
+    "table",
+]
