@@ -7,13 +7,15 @@ WITH kept AS (
         count(*) FILTER (is_target AND part = 0) AS steps,
         bool_or(part < 2 AND ($fitted_before::BIGINT IS NULL OR nanoseconds < $fitted_before))
             AS fitted,
-        min(source_row) FILTER ($by_row AND nanoseconds < $fitted_before) AS first_fitted_row
+        min(source_row) FILTER (
+            $by_row AND if($holds_out_users, part < 2, nanoseconds < $fitted_before)
+        ) AS first_fitted_row
     FROM events
     GROUP BY code
 )
 
 SELECT
-    -- Where the source puts later events must not move what is fitted.
+    -- Where the source puts held-out events must not move what is fitted.
     (row_number() OVER (ORDER BY fitted DESC, coalesce(first_fitted_row, code)) - 1)::INTEGER
         AS "index",
     id,

@@ -26,6 +26,7 @@ REASONS: dict[LeftOut, str] = {
     "later": "at or after the date",
     "repeats": "as repeats",
     "cold": "by the cold filter",
+    "protocol": "by the protocol",
 }
 _NEGATIVES = {
     "least": "Negatives a query: least",

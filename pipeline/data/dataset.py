@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Repeats = Literal["keep", "first"]
 Ties = Literal["source", "shuffled"]
 # Why a row of the files is no event of a split.
-LeftOut = Literal["copies", "where", "no_id", "overlaps", "later", "repeats", "cold"]
+LeftOut = Literal["copies", "where", "no_id", "overlaps", "later", "repeats", "cold", "protocol"]
 TIEBREAK = "tiebreak"  # A column of events that orders those of one time.
 
 

@@ -42,14 +42,14 @@ class Details:
         return cls(dict(files))
 
     def added(self, events: pl.DataFrame, block: int) -> pl.DataFrame:
-        """The block's events with their details, and without `source_row`."""
+        """The block's events with their details."""
         if self.files:
             own = pl.concat(pl.read_ipc(path.read_bytes()) for path in self.files[block])
             # They are the same rows, in the source's order. A join is slower.
             places = np.empty(len(own), np.uint32)
             places[events["source_row"].to_numpy().argsort()] = np.arange(len(own))
             events = events.hstack(own[places])
-        return events.drop("source_row")
+        return events
 
 
 def _blocks(db: Database, rows: int, block_of_user: Array) -> Array:

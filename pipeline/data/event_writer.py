@@ -1,6 +1,7 @@
 """Puts each user's events in order, cuts them, and writes a split's events.parquet."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -38,31 +39,36 @@ class EventWriter:
 
     def write(self, path: Path, users: pl.DataFrame) -> pl.DataFrame:
         """`users` have the protocol's cuts. Returns them with every cut counted in events."""
-        offsets = offsets_of(users["events"].to_numpy())
-        block_of_user = offsets[:-1] // EVENTS_AT_ONCE
-        first_users = np.flatnonzero(np.diff(block_of_user, prepend=-1)).tolist()
-        details = Details.dealt(self.db, self.source, block_of_user)
-        shuffler = None if self.seed is None else TieShuffler.drawn(self.db, self.seed, self.kinds)
         columns, cut = self._schema.to_arrow(compat_level=pl.CompatLevel.oldest()), []
         names = pl.Series(self.kinds.names, dtype=pl.String)
         with ParquetWriter(path, columns, use_dictionary=["kind"]) as file:
-            for begin, end in pairwise([*first_users, len(users)]):
-                block = self.db.query("order_events.sql", begin=begin, end=end, order=BY_ROW)
-                block = details.added(block, block_of_user[begin])
-                starts, own = offsets[begin : end + 1] - offsets[begin], users[begin:end]
-                block = shuffler.shuffled(block, self._instant) if shuffler else block
-                if self.together:
-                    self._require_whole_baskets(block, users["id"])
-                    opens = block.select(run_starts(*self._instant)).to_series().to_numpy()
-                    numbers = opens.cumsum(dtype=np.int32)
-                    numbers -= np.repeat(numbers[starts[:-1]], np.diff(starts))
-                    block = block.with_columns(pl.Series(BASKET, numbers))
+            for own, block in self.blocks(users):
+                starts = offsets_of(own["events"].to_numpy())
                 cut.append(self._cut_in_events(block, starts, own))
                 self._count(block, starts, cut[-1])
                 if "kind" in self._extras:
                     block = block.with_columns(kind=names.gather(block["kind"]))
                 file.write_table(block.select(columns.names).to_arrow().cast(columns), _ROW_GROUP)
         return pl.concat(cut)
+
+    def blocks(self, users: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Some of the `users`, who have `id` and `events`, and their events in order."""
+        block_of_user = offsets_of(users["events"].to_numpy())[:-1] // EVENTS_AT_ONCE
+        first_users = np.flatnonzero(np.diff(block_of_user, prepend=-1)).tolist()
+        details = Details.dealt(self.db, self.source, block_of_user)
+        shuffler = None if self.seed is None else TieShuffler.drawn(self.db, self.seed, self.kinds)
+        for begin, end in pairwise([*first_users, len(users)]):
+            block = self.db.query("order_events.sql", begin=begin, end=end, order=BY_ROW)
+            block, own = details.added(block, block_of_user[begin]), users[begin:end]
+            block = shuffler.shuffled(block, self._instant) if shuffler else block
+            if self.together:
+                self._require_whole_baskets(block, users["id"])
+                starts = offsets_of(own["events"].to_numpy())
+                opens = block.select(run_starts(*self._instant)).to_series().to_numpy()
+                numbers = opens.cumsum(dtype=np.int32)
+                numbers -= np.repeat(numbers[starts[:-1]], np.diff(starts))
+                block = block.with_columns(pl.Series(BASKET, numbers))
+            yield own, block
 
     @cached_property
     def _extras(self) -> pl.Schema:
@@ -107,7 +113,8 @@ class EventWriter:
             self.counts[f"{name}targets"] += len(targets)
             self.counts[f"{name}repeats"] += _count_repeats(targets)
         if "kind" in self._extras:
-            codes = block["kind"].gather(ragged_range(starts[:-1], own["test_from"].to_numpy()))
+            fitted = (own["test_from"] * own["fitted"]).to_numpy()
+            codes = block["kind"].gather(ragged_range(starts[:-1], fitted))
             self.fitted_kinds.update(self.kinds.names[code] for code in codes.unique())
 
     def _require_whole_baskets(self, block: pl.DataFrame, ids: pl.Series) -> None:

@@ -48,6 +48,7 @@ class Protocol(Config):
     metrics: ClassVar[tuple[str, ...]] = LIST_METRICS
     needs_times: ClassVar[bool] = False
     needs_parts: ClassVar[bool] = False
+    holds_out_users: ClassVar[bool] = False
     rolls: ClassVar[bool] = False  # Its fits end at instants, and are shared between dates.
 
     queries: QueryRule = "last-event"
@@ -110,6 +111,9 @@ class Protocol(Config):
         """With those settled that follow from the data, but for `seen`, `ties` and `candidates`."""
         return self.model_dump(mode="json") | {"candidates": None}
 
+    def set_aside(self, database: "Database") -> None:
+        """May put events outside the fitted period, before the cold filter counts any."""
+
     def instants(self, database: "Database") -> dict[str, int]:
         """Times, in nanoseconds, at which all users are cut. `test_from` ends the fitted period."""
         return {}
@@ -138,3 +142,21 @@ class ShareProtocol(Protocol):
         return database.query(
             "cut_by_share.sql", validation_from=self.validation_from, test_from=self.test_from
         )
+
+
+class OwnProtocol(Protocol):
+    """The base of a user's protocol. Its annotated attributes are its settings."""
+
+    data_files: ClassVar[tuple[str, ...]] = ()  # That it reads, relative to its class's file.
+
+    @abstractmethod
+    def parts(self, events: "pl.DataFrame") -> "pl.DataFrame | pl.LazyFrame":
+        """The events to keep, in any order, with a column `part`: train, validation or test.
+
+        `events` holds each user's in order, after the date and the cold filter: event (the row's
+        number), user, item, time, is_target, and any of kind, session, `value:<name>` and basket.
+        """
+
+    def cuts(self, database: "Database", instants: dict[str, Any]) -> "pl.DataFrame":
+        database.create("parts", "cut_as_given.sql")
+        return database.query("list_given_cuts.sql")

@@ -54,19 +54,20 @@ class Splitter:
             by_details = seed is not None and bool(source.select(pl.col(DETAILS)).collect_schema())
             order = {"order": BY_ROW[:-1] if by_details else BY_ROW, "by_details": by_details}
             dropped = before["events"] - db.create("events", "drop_repeats.sql", **order)
+        protocol.set_aside(db)
         instants = self._instants()
         test_from = instants.get("test_from")
         catalogue = Catalogue.before_filter(
             db, prepared.get("items.parquet"), self._date, test_from
         )
-        users, items_with_events = self._filter(test_from, by_row=seed is None)
+        writer = EventWriter(db, source, kinds, seed, ties == "together")
+        users, items_with_events = self._kept(writer, test_from)
         items = catalogue.items(db)
         ranked = self._ranked(items, before)
         if ties == "together":
             db.create("users", "count_baskets.sql")
 
         events = folder / "events.parquet"
-        writer = EventWriter(db, source, kinds, seed, ties == "together")
         users = writer.write(events, users.hstack(protocol.cuts(db, instants).drop("user")))
         counts, fitted_kinds = writer.counts, writer.fitted_kinds
         if protocol.ties == "auto" and ties == "shuffled":
@@ -82,7 +83,8 @@ class Splitter:
         settings = self._settings() | {"seen": seen, "ties": ties}
         left_out = Counter(unread)
         left_out["later"] += source.select(pl.len()).collect().item() - before["events"]
-        left_out["repeats"], left_out["cold"] = dropped, before["events"] - dropped - ends[2]
+        left_out["repeats"], left_out["protocol"] = dropped, counts["dropped by the protocol"]
+        left_out["cold"] = before["events"] - dropped - left_out["protocol"] - ends[2]
         fingerprint, digests = fingerprints(events, users, items, settings)
         return fingerprint, {
             **digests,
@@ -136,10 +138,14 @@ class Splitter:
             raise NotEnoughDataError(f"there are no events of target_kinds{self._date_clause}")
         return {"events": events, "users": users, "items": items}
 
-    def _filter(self, fitted_before: int | None, by_row: bool) -> tuple[pl.DataFrame, int]:
+    def _kept(self, writer: EventWriter, fitted_before: int | None) -> tuple[pl.DataFrame, int]:
         """Drops cold events. Returns the users that are left, and how many items are."""
-        db, period = self.db, {"fitted_before": fitted_before}
         self._drop_unfitted(fitted_before)
+        return self._indexed(fitted_before, by_row=writer.seed is None)
+
+    def _indexed(self, fitted_before: int | None, by_row: bool) -> tuple[pl.DataFrame, int]:
+        db = self.db
+        period = {"fitted_before": fitted_before, "holds_out_users": self.protocol.holds_out_users}
         db.create("users", "index_kept.sql", side="users", by_row=by_row, **period)
         items = db.create("items", "index_kept.sql", side="items", by_row=by_row, **period)
         return db.query("list_kept.sql", side="users"), items

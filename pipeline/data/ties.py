@@ -34,7 +34,8 @@ class TieShuffler:
         tied = grouped.filter((group == group.shift(1)) | (group == group.shift(-1)))
         places = tied["place"].to_numpy()
         # Equal events are numbered, or they would stay side by side: a pattern to learn.
-        tied = tied.sort("group", pl.exclude("group", "place", "part", IS_TARGET, *instant))
+        content = pl.exclude("group", "place", "part", "source_row", IS_TARGET, *instant)
+        tied = tied.sort("group", content)
         row = pl.int_range(pl.len(), dtype=pl.UInt64)
         occurrence = row - pl.when(run_starts("group", "item", "kind")).then(row).forward_fill()
 

@@ -123,7 +123,7 @@ class ProtocolEntry(Entry):
         kind = plugins.load("protocol", self.name, self._folder)
         if not issubclass(kind, Protocol):
             raise SeqbenchError(
-                f"the protocol '{self.name}' must subclass pipeline.data.protocol.Protocol"
+                f"the protocol '{self.name}' must subclass pipeline.protocols.OwnProtocol"
             )
         if missing := ", ".join(sorted(kind.__abstractmethods__)):
             raise SeqbenchError(f"the protocol '{self.name}' must define {missing}")

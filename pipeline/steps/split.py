@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline.data.protocol import Protocol
+from pipeline.data.protocol import OwnProtocol, Protocol
 from pipeline.data.reading.finding import find
 from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.errors import SeqbenchError
@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 
 def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Output) -> Output:
     def splitter(db: "Database", source: "Dataset", rules: Any) -> "Splitter":
+        from pipeline.data.own_splitting import OwnSplitter
         from pipeline.data.splitting import Splitter
         from pipeline.data.window_splitting import WindowSplitter
 
+        if isinstance(rules, OwnProtocol):
+            return OwnSplitter(db, source, rules, job.as_of)
         return (WindowSplitter if rules.rolls else Splitter)(db, source, rules, job.as_of)
 
     return cut(job, "split", {"as_of": job.date}, splitter, dataset, protocol, prepared)
