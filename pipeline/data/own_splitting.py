@@ -39,7 +39,7 @@ class OwnSplitter(Splitter):
 
     def _for_people(self, events: pl.DataFrame, users: pl.Series, kinds: list[str]) -> pl.DataFrame:
         items = self.db.query("list_kept.sql", side="items")["id"]
-        columns = {
+        columns: dict[str, pl.Expr | pl.Series] = {
             _EVENT: pl.int_range(pl.len()),
             "user": users.gather(events["user"]),
             "item": items.gather(events["item"]),
