@@ -21,7 +21,7 @@ from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import Job
 from pipeline.steps.runner import RECORD
 
-_KILLED = "it did not finish: its task was killed, or marked as failed"
+_KILLED = "its task was killed, crashed, or was marked as failed"
 _MOST_FAILURES = 20  # Each is a call to Airflow, and a message has room for a few.
 
 

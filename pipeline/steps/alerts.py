@@ -40,7 +40,8 @@ class Alerts:
         date, alarms, report = short_date(job.as_of or ""), list(_alarms(job, done)), None
         with suppress(*_OUT_OF_REACH):
             if "announce" in done:
-                report = job.store.get(done.refs["announce"]).info.get("url")
+                links = job.store.get(done.refs["announce"]).info
+                report = links.get("url") or links.get("runs_url")
         count = len(self._failures)
         for split, alarm in alarms:
             self.add(

@@ -60,6 +60,19 @@ def test_a_change_affects_exactly_the_dates_after_it(tmp_path):
     assert list(shop.reruns()) == [22]
 
 
+def test_a_late_event_reruns_the_rolling_dates_after_it_and_only_the_fits_that_saw_it(
+    tmp_path, home
+):
+    shop = Shop(tmp_path, protocol='name = "rolling"\ntest_days = 1')
+    fits = set(home.glob("store/fit/*"))
+    assert shop.reruns() == {}
+    shop.deliver("late", 21)
+    assert list(shop.reruns()) == [22]
+    shop.run([22])
+    assert shop.reruns() == {}
+    assert (len(fits), len(set(home.glob("store/fit/*")) - fits)) == (6, 1)
+
+
 def test_a_changed_cell_counts_and_only_a_whole_run_settles_it(tmp_path):
     shop = Shop(tmp_path)
     first, *rest = walks()
