@@ -3,9 +3,9 @@
 STAN (Garg et al., SIGIR 2019), as the session-rec framework has it: a cosine in which later events
 weigh more, and a neighbour's items count by their distance from the last one that it shares.
 Departures: the query is the latest `window` events, also of earlier sessions; each of its items
-leads to its `sample` latest sessions; only items within `reach` count; and a session's age counts
-from the latest fitted event, and its weight falls as 1 / (1 + age / half-life).
-Without sessions, a user's history is one.
+leads to its `sample` latest sessions; only items within `reach` count; and a session weighs
+1 / (1 + age / half-life), with its age counted from the latest fitted event. Without sessions, a
+user's history is one.
 """
 
 import torch
