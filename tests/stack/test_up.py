@@ -68,7 +68,7 @@ class Turning(Markov):
             time.sleep(0.5)
         super().fit(events)
         if weeks > 2:
-            self.weights.neg_()
+            self.table.values.neg_()
 '''
 TWO_SPLITS = """
 rerun_dates = 0
@@ -376,7 +376,7 @@ def test_an_asset_wakes_a_run_whose_champion_starts_a_users_dag_and_one_message(
 
     tasks = up.airflow.clear("woken", run["dag_run_id"], "announce", downstream=True)
     again = {name.partition("__")[0] for name, task in tasks.items() if task["try_number"] == 2}
-    assert again == {"fit", "announce", "recommend", "tell_verdict"}
+    assert again == {"fit", "announce", "recommend", "all_succeeded", "tell_verdict"}
     [(title, body)] = up.receiver.about("woken")
     assert title == "woken: a new champion"
     assert "The champion is live" in body and up.mlflow in body
