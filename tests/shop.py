@@ -44,9 +44,12 @@ def before(week, rows):
 
 
 class Shop:
-    def __init__(self, folder, rows=None, models=(GOOD, POP), top="gate = {}"):
+    def __init__(self, folder, rows=None, models=(GOOD, POP), top="gate = {}", test_days=None):
         folder.mkdir(exist_ok=True)
-        self.folder, self.top, self.protocol = folder, top, 'name = "leave-one-out"'
+        label = "rolling" if test_days else "leave-one-out"
+        self.folder, self.top, self.place = folder, top, ("shop", label)
+        self.name = f"shop.shop.{label}"
+        self.protocol = f'name = "{label}"' + (f"\ntest_days = {test_days}" if test_days else "")
         self.rows = events() if rows is None else rows
         self.edit(*models)
 
@@ -88,8 +91,12 @@ class Shop:
     def holder(self):
         """The run that has the alias."""
         models = self.client.search_registered_models()
-        version = next((one.aliases.get("champion") for one in models if one.name == NAME), None)
-        return version and self.client.get_run(self.client.get_model_version(NAME, version).run_id)
+        version = next(
+            (one.aliases.get("champion") for one in models if one.name == self.name), None
+        )
+        return version and self.client.get_run(
+            self.client.get_model_version(self.name, version).run_id
+        )
 
     def champion(self):
         """Its label, its date and its plug-in."""
@@ -100,14 +107,16 @@ class Shop:
         mlflow.set_tracking_uri(self.uri)
         mlflow.set_registry_uri(self.uri)
         try:
-            model = mlflow.pyfunc.load_model(f"models:/{NAME}@champion", suppress_warnings=True)
+            model = mlflow.pyfunc.load_model(
+                f"models:/{self.name}@champion", suppress_warnings=True
+            )
         finally:
             mlflow.set_tracking_uri(None)
             mlflow.set_registry_uri(None)
         return model.predict([{"items": list(items)}], {"k": 1})["items"][0][0]
 
     def status(self):
-        return api.status(self.path)["shop", "leave-one-out"]
+        return api.status(self.path)[self.place]
 
     def states(self):
         return [verdict.state for verdict in self.status().verdicts.values()]

@@ -11,7 +11,14 @@ from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.ledger.current import Edition
 from pipeline.ledger.facts import Place, Promotion
 from pipeline.ledger.state import Standing, Verdict
-from pipeline.publishing.bulletin import DateFigures, Holder, date_figures, holder
+from pipeline.publishing.bulletin import (
+    DateFigures,
+    Holder,
+    RecentFigure,
+    date_figures,
+    holder,
+    recent_figures,
+)
 from pipeline.steps.alerts import tell_of_champions
 from pipeline.steps.announce import is_announced, sync
 from pipeline.steps.job import Job
@@ -25,6 +32,7 @@ class SplitStatus:
     figures: dict[datetime | None, DateFigures]
     champion: Holder | None
     is_announced: bool  # Whether MLflow's alias has followed.
+    recent: list[RecentFigure]  # Up to the latest date with results, under a rolling protocol.
 
 
 def status(benchmark: str | Path) -> dict[Place, SplitStatus]:
@@ -75,6 +83,7 @@ def _status(job: Job) -> dict[Place, SplitStatus]:
             {date: date_figures(edition, latest) for date, edition in editions.items()},
             holder(job.benchmark.name, standing),
             announced,
+            recent_figures(standing, latest),
         )
     return found
 

@@ -7,6 +7,7 @@ def command(benchmark: BenchmarkName) -> None:
     """Show each date's verdict, the champion, and why it holds the alias."""
     from pipeline.api.champions import status
     from pipeline.cli._champions import show_champion
+    from pipeline.publishing.bulletin import blame, recent_lines
     from pipeline.publishing.tables import heading
     from pipeline.store.names import short_date
 
@@ -23,7 +24,10 @@ def command(benchmark: BenchmarkName) -> None:
                 line += f"  best test {heading(figures.metric)}: {model}, {value:.4f}"
             if figures.other_rules:
                 line += f"  (under other rules: {figures.other_rules})"
-            print(f"  {line.rstrip()}", *(f"      {cause}" for cause in verdict.causes), sep="\n")
+            causes = filter(None, [blame(verdict), *verdict.causes])
+            print(f"  {line.rstrip()}", *(f"      {cause}" for cause in causes), sep="\n")
+        for line in recent_lines(split.recent):
+            print(line)
         show_champion(split.champion)
         if not split.is_announced:
             print("MLflow's alias may not have followed yet. The end of the next run moves it.")

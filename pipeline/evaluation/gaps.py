@@ -1,16 +1,17 @@
-"""How far one model's answers fall behind another's, on the same test queries."""
+"""How far one model's answers fall behind another's, on the same queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from pipeline.data.ranking import Ranking
-from pipeline.data.split import Array
+from pipeline.data.sample import LEVEL, Sample
+from pipeline.data.split import Array, Part
 from pipeline.data.split_files import SplitFiles
-from pipeline.evaluation.statistics import LEVEL, Sample
 from pipeline.metrics import Metric, Outcome
 
 
@@ -18,26 +19,28 @@ from pipeline.metrics import Metric, Outcome
 class Exam:
     files: SplitFiles
     metric: Metric
-    fair: Array | None = None  # The queries that count, if not all do.
+    part: Part = "test"
+    unfair: Array | bool = False  # For each query, whether it is left out.
 
-    def without_targets_of(self, earlier: SplitFiles) -> Self:
+    def without_targets_of(self, earlier: SplitFiles, until: int | None = None) -> Self:
         """Leaves out the users with a test event that a model of `earlier` was fitted on.
 
-        Late events and the cold filter can move a user's cuts back.
+        That is its fitted parts, or all before `until`. Late events and the cold filter can move a
+        user's cuts back, and windows can overlap.
         """
         parts = ["train", "validation"] if earlier.split.refit else ["train"]
-        fitted = earlier.scan().filter(pl.col("part").is_in(parts))
-        tested = self.files.scan().filter(part="test")
+        is_fitted = pl.col("time").dt.epoch("ns") < until if until else pl.col("part").is_in(parts)
+        fitted, tested = earlier.scan().filter(is_fitted), self.files.scan().filter(part=self.part)
         on = ["user", "item", "time"]
         known = fitted.join(tested, on, "semi", nulls_equal=True).select("user").unique().collect()
-        asked = self.files.query_ids("test")["user"]
-        return replace(self, fair=~asked.is_in(known["user"].implode()).to_numpy())
+        asked = self.files.query_ids(self.part)["user"]
+        return replace(self, unfair=asked.is_in(known["user"].implode()).to_numpy())
 
     def gap(
         self, ours: Sequence[Ranking], theirs: Sequence[Ranking], keeping: float = 1.0
     ) -> dict[str, float] | None:
         """Each side has a ranking for each seed. Our figures count `keeping` times."""
-        users = self.files.split.queries["test"].users[self._fair]
+        users = self.files.split.queries[self.part].users[self._fair]
         if not len(users):
             return None
         mine, others = self._values(ours), self._values(theirs)
@@ -62,12 +65,21 @@ class Exam:
         behind = self.gap([pop], ours)
         return behind["fall"] if behind and behind["p_value"] < LEVEL else None
 
-    @property
-    def _fair(self) -> Array | slice:
-        return slice(None) if self.fair is None else self.fair
+    def sure_lead(self, ours: Sequence[Ranking], pop: Ranking) -> float | None:
+        """The low end of the lead's interval, so that a lucky window sets no bar."""
+        if not (lead := self.lead(ours, pop)):
+            return None
+        users, mine = self.files.split.queries[self.part].users[self._fair], self._values(ours)
+        margin = Sample.of(users, mine).minus(Sample.of(users, self._values([pop]))).margin
+        return max(lead - (margin or 0) / abs(float(mine.mean())), 0)
+
+    @cached_property
+    def _fair(self) -> Array:
+        """With no history, every model gives what is popular now, which would hide a broken one."""
+        return (self.files.split.queries[self.part].lengths > 0) & ~np.asarray(self.unfair)
 
     def _values(self, seeds: Sequence[Ranking]) -> Array:
         split = self.files.split
-        facts = split.queries["test"], split.item_counts("test"), split.task.attributes
+        facts = split.queries[self.part], split.item_counts(self.part), split.task.attributes
         values = np.array([self.metric(Outcome(ranking, *facts)) for ranking in seeds], np.float64)
         return values[:, self._fair] if values.ndim == 2 else values

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from pipeline.data.candidates import marked_like
 from pipeline.ledger.facts import Promotion, Record, Round, Version
 from pipeline.ledger.gate import Hearing, Judged
+from pipeline.ledger.recent import contest, recent_windows
 from pipeline.store.names import occasion
 from pipeline.store.result import FOR_LISTS
 
@@ -48,6 +50,10 @@ def holders(hearing: Hearing, is_removed: IsRemoved) -> Iterator[tuple[datetime 
     # A promotion stands and falls with the entry, as a round's results do.
     sources = {record.identity: one for one in rounds for record in one.records}
     holder: Champion | None = None
+    # The entry to beat: a date that runs again meets the one that it met the first time.
+    incumbent: str | None = None
+    past: list[Round] = []  # The whole rounds so far that had a sound window.
+    window = None
 
     def promoted(promotion: Promotion, won: str) -> Champion | None:
         version = promotion.version
@@ -59,11 +65,15 @@ def holders(hearing: Hearing, is_removed: IsRemoved) -> Iterator[tuple[datetime 
     for event in hearing.timeline:
         if isinstance(event, Promotion):
             holder, date = promoted(event, "It was promoted by hand at {}."), event.version.as_of
+            incumbent = holder.version.model if holder else None
         else:
-            holder, date = (
-                _after(holder, event, is_removed, event.round is first),
-                event.round.as_of,
-            )
+            one, date = event.round, event.round.as_of
+            if one.whole and not event.fault and one.window:
+                if one.window != window:
+                    window, incumbent = one.window, holder.version.model if holder else None
+                past.append(one)
+            choose = partial(_chosen, one, incumbent, past)
+            holder = _after(holder, event, is_removed, one is first, choose)
         if holder:
             yield date, holder
     if (promotions := hearing.feed.promotions) and promotions[-1].rollback:
@@ -73,7 +83,11 @@ def holders(hearing: Hearing, is_removed: IsRemoved) -> Iterator[tuple[datetime 
 
 
 def _after(
-    holder: Champion | None, judged: Judged, is_removed: IsRemoved, is_first: bool
+    holder: Champion | None,
+    judged: Judged,
+    is_removed: IsRemoved,
+    is_first: bool,
+    choose: Callable[[list[Version]], Champion | None],
 ) -> Champion | None:
     one, date = judged.round, occasion(judged.round.as_of)
     listed = [model for model in one.models if not is_removed(model, one)]
@@ -90,19 +104,33 @@ def _after(
     field = list(passed.values())
     if holder and _is_back(holder.version, one, is_removed):
         field.append(holder.version)
-    best = _best(field, "It is the best on validation of the models that passed.")
     if not holder:
-        return None if judged.fault else best
+        return None if judged.fault else choose(field)
     model = holder.version.model
     if judged.fault:
-        why = "was on other data" if one.other_data else "brought no new event"
+        why = "had a fault in its data" if one.symptoms else "brought no new event"
+        why = "was on other data" if one.other_data else why
         return replace(holder, held=f"It keeps the alias, as {date} {why}.")
     if model in listed and model not in passed:
         what = "did not pass the gate" if model in judged.models else "has no result"
         return replace(holder, held=f"It keeps the alias, as the {model} of {date} {what}.")
     if holder.by_hand and model in passed and passed[model].id == holder.version.id:
         return replace(holder, held="")
-    return best or replace(holder, held=f"It keeps the alias, as no model of {date} passed.")
+    held = f"It keeps the alias, as no model of {date} passed."
+    return choose(field) or replace(holder, held=held)
+
+
+def _chosen(
+    one: Round, incumbent: str | None, past: list[Round], field: list[Version]
+) -> Champion | None:
+    """Among the versions that passed in `one`. Only windows give a holder a claim to stay."""
+    defender = next((version for version in field if version.model == incumbent), None)
+    if defender and one.window and not one.is_at_a_desk:
+        rivals = [version for version in field if version is not defender]
+        earlier = [other.versions for other in recent_windows(one, past, lambda other: other)]
+        if outcome := contest(defender, rivals, earlier, _deciding(field)):
+            return Champion(*outcome)
+    return _best(field, "It is the best on validation of the models that passed.")
 
 
 def _is_back(version: Version, one: Round, is_removed: IsRemoved) -> bool:

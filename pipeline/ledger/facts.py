@@ -14,6 +14,32 @@ from pipeline.store.result import FOR_LISTS, Result
 Place = tuple[str, str]  # The labels of a dataset and a protocol.
 
 
+class Window(BaseModel, frozen=True):
+    """The test part of a rolling protocol, in nanoseconds. The end is not in it."""
+
+    begin: int
+    end: int
+
+
+class Tally(BaseModel, frozen=True):
+    """A metric's values, summed over each of some fixed groups of users.
+
+    A user's id decides the group, so tallies pair up between models and add up over windows.
+    """
+
+    metric: str
+    queries: list[int]
+    sums: list[float]
+
+
+class Symptom(BaseModel, frozen=True):
+    """A measure of a window's events that is far below its usual range."""
+
+    name: str
+    share: float  # Of its usual value.
+    text: str
+
+
 class Record(BaseModel, frozen=True):
     """One seed's result."""
 
@@ -25,9 +51,10 @@ class Record(BaseModel, frozen=True):
     design: str | None = None  # Equal for the same code and settings, on any data.
     answers: str | None = None  # Equal for the same answers to the same queries.
     figures: dict[str, dict[str, float]]  # By part: the deciding metric, and that for lists.
+    tallies: dict[str, Tally] = {}  # By part, under a rolling protocol.
 
     @classmethod
-    def of(cls, result: Result, metric: str) -> "Record":
+    def of(cls, result: Result, metric: str, tallies: dict[str, Tally] | None = None) -> "Record":
         return cls(
             model=result.cell.model,
             seed=result.cell.seed,
@@ -37,6 +64,7 @@ class Record(BaseModel, frozen=True):
             design=result.design,
             answers=result.sources["scored"].key,
             figures=deciding_figures(result.metrics, metric),
+            tallies=tallies or {},
         )
 
     @property
@@ -74,6 +102,7 @@ class Conditions(BaseModel, frozen=True):
     sign: int  # 1 if higher is better, else -1.
     fingerprint: str | None = None
     rules: dict[str, Any] = {}  # The filter's and the protocol's settings.
+    window: Window | None = None
 
     @property
     def place(self) -> Place:
@@ -96,6 +125,10 @@ class Version(Conditions, frozen=True):
     @property
     def model(self) -> str:
         return self.records[0].model
+
+    @property
+    def design(self) -> str | None:
+        return self.records[0].design
 
     @cached_property
     def id(self) -> str:
@@ -122,6 +155,7 @@ class Round(Conditions, frozen=True):
     withdraws: bool = False  # That is certain enough to take the date's results back.
     other_data: str | None = None  # Why this is not the champion's data.
     newest: int | None = None  # The last event before the date, in nanoseconds.
+    symptoms: list[Symptom] = []  # Of its window.
     guard: Guard | None = None  # None for what format 1 stored.
     audit: str | None = None
     outputs: list[str] = []  # Of its steps, from the split on.
@@ -131,6 +165,11 @@ class Round(Conditions, frozen=True):
     def id(self) -> tuple[datetime, datetime]:
         """It also orders rounds, oldest first."""
         return self.at, self.recorded
+
+    @property
+    def is_at_a_desk(self) -> bool:
+        """Someone who edits and reruns, with no date and no gate, wants the alias to follow."""
+        return not (self.as_of or (self.guard and self.guard.asked))
 
     @cached_property
     def versions(self) -> dict[str, Version]:
@@ -164,7 +203,10 @@ class Gap(BaseModel, frozen=True):
 
 
 class Comparison(BaseModel, frozen=True):
-    """Today's queries, put to a version, to the accepted one and to `pop`."""
+    """Today's queries, put to a version, to the accepted one and to `pop`.
+
+    A version that is compared with itself has its served fit held to its tested one.
+    """
 
     kind: Literal["comparison"] = "comparison"
     at: datetime

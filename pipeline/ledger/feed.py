@@ -1,4 +1,4 @@
-"""The gate's view of the data: which rounds count, and which dates brought nothing new."""
+"""The gate's view of the data: which rounds count, and on which the data is at fault."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from pipeline.config import nanoseconds
 from pipeline.ledger.facts import Promotion, Round
+from pipeline.ledger.health import Health
 from pipeline.store.names import occasion
 
 
@@ -26,6 +27,8 @@ class Feed:
         def stands(as_of: datetime | None, at: datetime) -> bool:
             return as_of not in withdrawn or at > withdrawn[as_of]
 
+        self.promotions = [one for one in promotions if stands(one.version.as_of, one.at)]
+        self.health = Health(rounds, self.promotions)
         rounds = [one for one in rounds if not one.fault and stands(one.as_of, one.at)]
         self._last = {
             one.as_of: one
@@ -34,7 +37,6 @@ class Feed:
         }
         self._dates = sorted(self._last)
         self.rounds = [one for one in rounds if not self._lost_its_events(one)]
-        self.promotions = [one for one in promotions if stands(one.version.as_of, one.at)]
 
     def fault(self, one: Round) -> str | None:
         """What keeps all of the round's models from the alias."""
@@ -49,12 +51,13 @@ class Feed:
                 f"No event is new since {occasion(before.as_of)}: "
                 f"the last is of {last:%Y-%m-%d %H:%M:%S} UTC."
             )
-        return None
+        return self.health.fault(one)
 
     def is_alarming(self, one: Round) -> bool:
-        """A feed that has stopped fails the gate once."""
-        before = self._stalled_since(one)
-        return bool(one.other_data or (before and not self._stalled_since(before)))
+        """A fault that lasts fails the gate once."""
+        if before := self._stalled_since(one):
+            return bool(one.other_data or not self._stalled_since(before))
+        return bool(one.other_data) or self.health.is_alarming(one)
 
     def _stalled_since(self, one: Round) -> Round | None:
         """The date before, if this one has no later event."""

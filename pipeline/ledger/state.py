@@ -1,6 +1,6 @@
 """The one function from facts to all that follows from them."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
@@ -21,7 +21,8 @@ from pipeline.ledger.facts import (
     Sighting,
 )
 from pipeline.ledger.feed import Feed
-from pipeline.ledger.gate import Hearing, Judged, Question, by_subject
+from pipeline.ledger.gate import Hearing, Judged, by_subject
+from pipeline.ledger.judgement import Culprit, Judgement, Question
 
 _Kind = TypeVar("_Kind", Round, Sighting, Comparison, Promotion, Release)
 
@@ -34,6 +35,7 @@ class Verdict(BaseModel, frozen=True):
     state: Ruling
     causes: list[str] = []  # Of any state but `passed`.
     notes: list[str] = []  # What the gate compared for the models that passed.
+    at_fault: list[Culprit] = []
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,10 @@ class Standing:
         judged = self.judged.get(edition.basis.id) if edition.basis else None
         return bool(judged and not judged.round.other_data)
 
+    def is_sound(self, edition: Edition) -> bool:
+        judged = self.judged.get(edition.basis.id) if edition.basis else None
+        return bool(judged and not judged.fault)
+
     def alarms(self, as_of: datetime | None, models: Container[str]) -> list[str]:
         """Why a run of these models fails the gate. A model that crashed has failed it already."""
         findings = self._findings(self.editions[as_of], models)
@@ -75,31 +81,54 @@ class Standing:
 
     def verdict(self, as_of: datetime | None) -> Verdict:
         edition = self.editions[as_of]
-        if edition.last.starved and not edition.records:
-            cause = f"Too little data: {edition.last.fault}"
-            return Verdict(state="withdrawn" if edition.had_results else "skipped", causes=[cause])
-        findings = self._findings(edition, edition.sources)
-        crashes = [f"No model could run: {edition.last.fault}"] if edition.last.fault else []
-        crashes += [f"{model} failed: {why}" for model, why in edition.failures.items()]
-        findings["failed"] = crashes + findings["failed"]
+        findings, last = self._findings(edition, edition.sources), edition.last
+        if last.starved and not edition.records:
+            if not self.hearing.feed.health.fault(last):
+                cause = f"Too little data: {last.fault}"
+                state: Ruling = "withdrawn" if edition.had_results else "skipped"
+                return Verdict(state=state, causes=[cause])
+        else:
+            crashes = [f"No model could run: {last.fault}"] if last.fault else []
+            crashes += [f"{model} failed: {why}" for model, why in edition.failures.items()]
+            findings["failed"] = crashes + findings["failed"]
         notes = findings.pop("passed")
         return Verdict(
             state=next((state for state, lines in findings.items() if lines), "passed"),
             causes=[line for lines in findings.values() for line in lines],
             notes=notes,
+            at_fault=self._culprits(edition),
         )
+
+    def _culprits(self, edition: Edition) -> list[Culprit]:
+        found = {one.culprit for _, one in self._judgements(edition, edition.sources)}
+        data = self.judged.get(edition.basis.id) if edition.basis else None
+        if self.hearing.feed.health.fault(edition.last) or (data and data.fault):
+            found.add("data")
+        if edition.failures:
+            found.add("model")
+        return sorted(filter(None, found))
+
+    def _judgements(
+        self, edition: Edition, models: Container[str]
+    ) -> Iterator[tuple[str, Judgement]]:
+        for model, source in edition.sources.items():
+            judged = self.judged.get(source.id) if model in models else None
+            if judged and model in judged.models:
+                yield model, judged.models[model]
 
     def _findings(self, edition: Edition, models: Container[str]) -> dict[Ruling, list[str]]:
         """The gravest first."""
         findings: dict[Ruling, list[str]] = {"failed": [], "pending": [], "held": [], "passed": []}
-        if edition.basis and (data := self.judged.get(edition.basis.id)):
+        health, last = self.hearing.feed.health, edition.last
+        if last.starved and (fault := health.fault(last)):
+            findings["failed" if health.is_alarming(last) else "held"].append(fault)
+        elif edition.basis and (data := self.judged.get(edition.basis.id)):
             if data.fault:
                 findings["failed" if data.is_alarming else "held"].append(data.fault)
         elif edition.basis:
             findings["held"].append("Other data has been promoted since.")
-        for model, source in edition.sources.items():
-            judged = self.judged.get(source.id) if model in models else None
-            if judged and (one := judged.models.get(model)) and one.text:
+        for model, one in self._judgements(edition, models):
+            if one.text:
                 findings[one.state].append(f"{model}: {one.text}")
         return findings
 

@@ -2,20 +2,12 @@
 
 from datetime import UTC, datetime
 
-from pipeline.data.candidates import marked_like
-from pipeline.data.ranking import Ranking
-from pipeline.data.split_files import SplitFiles
-from pipeline.definition.metric_loading import load_metric
 from pipeline.errors import DamagedError, UnavailableError, reason
-from pipeline.evaluation.gaps import Exam
-from pipeline.evaluation.ranking_files import read_ranking
-from pipeline.ledger.facts import Comparison, Gap
-from pipeline.ledger.gate import Question
-from pipeline.metrics import metric_name
+from pipeline.ledger.facts import Comparison
+from pipeline.ledger.judgement import Question
 from pipeline.steps.job import Job
-from pipeline.steps.stored import package_of, results_of
+from pipeline.steps.stored import results_of
 from pipeline.store.outputs import Output
-from pipeline.store.result import FOR_LISTS, Result
 
 
 def judge(job: Job, recorded: Output) -> Output:
@@ -45,6 +37,8 @@ def _open_questions(job: Job) -> list[Question]:
 
 
 def _answer(job: Job, question: Question) -> Comparison:
+    from pipeline.steps.comparing import compare
+
     made = Comparison(
         at=datetime.now(UTC),
         subject=question.subject.id,
@@ -55,7 +49,7 @@ def _answer(job: Job, question: Question) -> Comparison:
     accepted = results_of(job, question.accepted.records)
     try:
         if today and accepted:
-            return made.model_copy(update=_compare(job, question, today, accepted))
+            return made.model_copy(update=compare(job, question, today, accepted))
     except UnavailableError:
         raise
     except Exception as error:
@@ -66,49 +60,3 @@ def _answer(job: Job, question: Question) -> Comparison:
         # The model then fails, and the next run of its date tries again.
         return made.model_copy(update={"error": reason(error)})
     return made
-
-
-def _compare(
-    job: Job, question: Question, today: list[Result], accepted: list[Result]
-) -> dict[str, object]:
-    from pipeline.steps.pack import answers
-
-    wanted = metric_name(question.metric)
-    is_shared = all(wanted in result.metrics["test"] for result in (*today, *accepted))
-    metric = load_metric(question.metric, job.benchmark.folder)
-    if not (is_shared or metric.has_cutoff):
-        wanted, metric = marked_like(FOR_LISTS, wanted), load_metric(FOR_LISTS)
-    files, earlier = (SplitFiles(side[0].sources["split"]) for side in (today, accepted))
-    exam, length = Exam(files, metric), max(metric.cutoff, 1)
-    queries, ours = files.split.queries["test"], _rankings(today)
-    theirs = [answers(job, package_of(job, one), files, queries, length) for one in accepted]
-    weights = exam.without_targets_of(earlier).gap(ours, theirs)
-    collapse = None
-    if lead := Exam(earlier, metric).lead(_rankings(accepted), _pop(job, earlier, length)):
-        collapse = exam.gap(ours, [_pop(job, files, length)], keeping=1 - lead / 2)
-    return {
-        "metric": wanted,
-        "weights": weights and Gap.model_validate(weights),
-        "pop": collapse and Gap.model_validate(collapse),
-    }
-
-
-def _rankings(results: list[Result]) -> list[Ranking]:
-    return [ranking for one in results if (ranking := read_ranking(one.answers, "test"))]
-
-
-def _pop(job: Job, files: SplitFiles, length: int) -> Ranking:
-    import torch
-
-    from pipeline.models.pop import Pop
-    from pipeline.steps.fitting.costs import measured_device
-    from pipeline.training import loop, ranker
-    from pipeline.training.events import Events
-
-    split = files.split
-    items = split.task.items - split.task.new_items
-    counts = {"counts": torch.tensor(split.item_counts("test")[:items])}
-    with measured_device(job.settings, {}) as device:
-        model = loop.build(Pop, Pop.Settings(), split.task, counts, device)
-        events = Events(split.log, split.task, device)
-        return ranker.rank(model, events, split.queries["test"], length)

@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from pipeline.config import nanoseconds
+from pipeline.data.candidates import marked_like
+from pipeline.data.windows import WindowProtocol
 from pipeline.definition.benchmark import Gate
 from pipeline.definition.metric_loading import load_metric
 from pipeline.definition.plan import Plan, Step
-from pipeline.ledger.facts import Fact, Guard, Record, Round, Sighting
+from pipeline.ledger.facts import Fact, Guard, Record, Round, Sighting, Tally, Window
 from pipeline.metrics import metric_name
 from pipeline.steps import snapshots
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import Job
 from pipeline.steps.other_data import why_other_data
 from pipeline.store.names import slug
-from pipeline.store.outputs import Output
-from pipeline.store.result import Result, grouped, rules_of
+from pipeline.store.outputs import Draft, Output
+from pipeline.store.result import FOR_LISTS, Result, grouped, rules_of
 
 
 def record(job: Job, steps: Plan, done: Walk) -> Output:
@@ -31,6 +34,20 @@ def record(job: Job, steps: Plan, done: Walk) -> Output:
     return job.note("record", splits=[one.model_dump(mode="json", include=told) for one in rounds])
 
 
+def _tallies(job: Job, result: Result, metric: str) -> dict[str, Tally]:
+    scored = result.sources["scored"]
+    # As in the choice of the champion, the metric for lists is only for an entry without the other.
+    wanted = metric if metric in result.metrics["test"] else marked_like(FOR_LISTS, metric)
+
+    def build(draft: Draft) -> None:
+        from pipeline.evaluation.tallies import tallies
+
+        draft.info = tallies(scored.path("queries.parquet"), wanted)
+
+    made = job.cached("tally", {"scored": scored.digest, "metric": wanted}, build)
+    return {part: Tally(**one) for part, one in made.info.items()}
+
+
 @dataclass(frozen=True)
 class _Run:
     job: Job
@@ -45,12 +62,14 @@ class _Run:
         scores = [step for step in own if step.action == "score"]
         select_by = split.arguments["protocol"].load().select_by
         metric, gate = metric_name(select_by), job.benchmark.gate or Gate()
-        records, failures = [], {}
+        records, failures, window = [], {}, self._window(split)
         for score in scores:
             if failure := self._failure(score.id):
                 failures[score.arguments["label"]] = failure
             else:
-                records.append(Record.of(Result(self._output(score.id)), metric))
+                result = Result(self._output(score.id))
+                tallies = _tallies(job, result, metric) if window else None
+                records.append(Record.of(result, metric, tallies))
 
         fault = self._failure(split.id)
         if not (fault or records) and all(failure.starved for failure in failures.values()):
@@ -63,6 +82,7 @@ class _Run:
             folder=str(job.benchmark.folder.resolve()),
             metric=metric,
             sign=1 if load_metric(select_by, job.benchmark.folder).higher_is_better else -1,
+            window=window,
             at=self._read_at([*before, *(score.id for score in scores)]),
             recorded=self.now,
             whole=job.whole,
@@ -91,7 +111,22 @@ class _Run:
             one = one.model_copy(update=found)
         if prepared and (why := why_other_data(job, one, prepared)):
             one = one.model_copy(update={"other_data": why, "withdraws": False})
+        elif prepared and window and not one.is_at_a_desk:
+            one = one.model_copy(update={"symptoms": snapshots.symptoms(job, prepared, window)})
         return one
+
+    def _window(self, split: Step) -> Window | None:
+        """A date has one even if it has too little data to be split."""
+        rules = split.arguments["protocol"].load()
+        if not isinstance(rules, WindowProtocol):
+            return None
+        if self.job.as_of:
+            end = nanoseconds(self.job.as_of)
+        elif split.id in self.done:
+            end = self._output(split.id).info["instants"]["end"]
+        else:
+            return None
+        return Window(begin=end - rules.window, end=end)
 
     def sighting(self, splits: list[Step], date: datetime) -> Sighting:
         prepare, aspects = splits[0].needs[0], ["content"]

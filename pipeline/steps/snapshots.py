@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.config import nanoseconds
 from pipeline.definition.entries import DatasetEntry
+from pipeline.ledger import vitals
+from pipeline.ledger.facts import Symptom, Window
 from pipeline.steps.job import Job
 from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 # The aspects of the data that a split can depend on. Order counts only if ties keep it.
 _DIGESTS = {"content": "digest_event_set_before.sql", "order": "digest_events_before.sql"}
 _SAMPLE = 1000
+_MOST_DRAWN = 5_000_000  # Events.
 
 
 def can_change(dataset: DatasetEntry) -> bool:
@@ -46,6 +49,26 @@ def newest(job: Job, prepared: Output, date: datetime) -> int | None:
     return job.store.make("newest", _recipe(prepared, date), build).info["nanoseconds"]
 
 
+def symptoms(job: Job, prepared: Output, window: Window) -> list[Symptom]:
+    span = {
+        "end": window.end,
+        "length": window.end - window.begin,
+        "stride": vitals.stride(window),
+        "oldest": vitals.oldest_age(window),
+        "most_drawn": _MOST_DRAWN,
+    }
+
+    def build(draft: Draft) -> None:
+        with _viewing(job, prepared) as db:
+            draft.info["rows"] = db.query("count_vitals.sql", **span).rows()
+
+    counts: dict[int, dict[str, int]] = {}
+    output = job.cached("vitals", span | {"prepared": prepared.digest}, build, [], ["duckdb"])
+    for age, name, number in output.info["rows"]:
+        counts.setdefault(age, {})[name] = number
+    return vitals.symptoms(window, counts)
+
+
 def share_lacking(job: Job, prepared: Output, split: Output) -> float:
     """Of the latest events of a split, which may be of other data."""
 
@@ -70,5 +93,5 @@ def _viewing(job: Job, prepared: Output) -> Iterator["Database"]:
     from pipeline.data.database import database
 
     with job.store.scratch() as scratch, database(scratch) as db:
-        db.view_parquet("source", prepared.path("events.parquet"))
+        db.view_parquet("source", prepared.path("events.parquet"), kind="NULL::VARCHAR")
         yield db

@@ -42,7 +42,7 @@ class Killed(BaseException):
 class Month:
     def __init__(self, folder, seed, monkeypatch):
         self.rng, self.patch, self.root = random.Random(seed), monkeypatch, folder
-        self.shop, self.past = Shop(folder / "shop"), []
+        self.shop, self.past = Shop(folder / "shop", test_days=2 if seed % 2 else None), []
         (folder / "shop/crashing.py").write_text(
             "from pipeline.models.pop import Pop\nclass Crashing(Pop):\n def fit(self, _): 1 / 0"
         )
@@ -164,6 +164,7 @@ class Month:
         assert (standing.champion and standing.champion.record.identity) == (
             champion and champion.identity
         )
+        assert not champion or standing.champion.reason == champion.reason
         if champion and not standing.champion.by_hand:
             judged = [one for one in standing.judged.values() if champion.model in one.models]
             assert (

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from pipeline.data.split_files import SplitFiles
 from pipeline.evaluation.leaderboard import leaderboard
 from pipeline.publishing import tables
-from pipeline.publishing.bulletin import Bulletin
+from pipeline.publishing.bulletin import MOST_NAMED, Bulletin
 from pipeline.publishing.report import TEMPLATE, breakdowns, charts
 from pipeline.publishing.report.material import Material
 from pipeline.store import keys
@@ -32,6 +32,20 @@ class Section:
         self._files = SplitFiles(results[0].sources["split"])
         self.board = leaderboard(results, material.select_by, material.sign, material.papers)
         self.board.failed = material.failed
+
+    @property
+    def recent(self) -> list[tables.Column]:
+        """The means over recent windows, unless the verdict names every model."""
+        figures = self.bulletin.recent
+        if len(figures) <= MOST_NAMED or figures[0].windows < 2:
+            return []
+        margins = [f"{one.margin:.4f}" if one.margin else tables.MISSING for one in figures]
+        return [
+            tables.Column("model", [one.model for one in figures], numeric=False),
+            tables.Column(tables.heading(figures[0].metric), [f"{f.mean:.4f}" for f in figures]),
+            tables.Column("±95%", margins),
+            tables.Column("windows", [str(one.windows) for one in figures]),
+        ]
 
     def charts(self) -> list[tuple[str, str, charts.Chart]]:
         """Title, explanation and chart, for those that there is something to draw for."""
