@@ -19,7 +19,8 @@ def add_ending(steps: "Plan") -> None:
 
 def add_consequences(steps: "Plan", benchmark: Benchmark) -> None:
     """Adds what the file asks for once the verdict is out."""
-    if benchmark.gate:
+    # A dead feed leaves a window with nothing to run, which a schedule must not pass over.
+    if benchmark.gate or (benchmark.schedule and steps.ids("fit")):
         steps.add("gate", judged="judge", after=steps.ids("announce"))
     if benchmark.recommend:
         steps.add("recommend", after=steps.ids("announce") + steps.ids("gate"))
