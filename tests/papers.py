@@ -1,6 +1,7 @@
 """A small benchmark with a model of the user's own, and a quick way to its results."""
 
 from pipeline.api.stored_results import only
+from pipeline.config import parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
 from pipeline.steps.job import Job
@@ -52,12 +53,12 @@ def write_paper_files(folder, models=('name = "pop"', OURS), top="seeds = [0, 1]
     return write_benchmark(folder, walks(users=60), models=models, top=top, **options)
 
 
-def run_unpublished(file):
+def run_unpublished(file, as_of=None):
     """A run as far as the ledger. The report and MLflow would take most of the time."""
     benchmark = load_benchmark(file)
     steps = plan(benchmark)
     wanted = only(steps, [*steps.ids("score"), *steps.ids("audit"), "record"])
-    return walk(Job(benchmark, whole=True), wanted).failures
+    return walk(Job(benchmark, parse_moment(as_of), whole=True), wanted).failures
 
 
 def edit(file, old, new):

@@ -17,8 +17,9 @@ from tests.papers import OURS, edit, run_unpublished, trainings, write_paper_fil
 
 
 @pytest.fixture
-def file(tmp_path, mlflow_client):
+def file(tmp_path, mlflow_client, monkeypatch):
     """It lies apart from its code and its data, and names both by their whole paths."""
+    monkeypatch.setattr(platform, "node", lambda: "engine-7")
     own = tmp_path / "ada"
     written = write_paper_files(own, top='description = "By Ada"  # Ada\nseeds = [0, 1]', least=3)
     (own / "prior.txt").write_text("a vector")
@@ -60,7 +61,7 @@ def test_it_holds_the_code_and_nothing_of_the_author_or_the_data(file, tmp_path)
         *("code-1/mine.py", "code-1/lib/steps.py"),
     }
     for name, text in texts.items():
-        for secret in ("Ada", "/ada", str(tmp_path), platform.node(), "u0,"):
+        for secret in ("Ada", "/ada", str(tmp_path), "engine-7", "u0,"):
             assert secret not in text, name
     assert tomllib.loads(texts["shop.toml"])["datasets"][0]["path"] == "data/shop/events.csv"
     assert "\ntorch==" in texts["requirements.txt"] and "seqbench" not in texts["requirements.txt"]
@@ -117,16 +118,18 @@ def test_other_data_is_named_before_any_training(unpacked, tmp_path, home, capsy
     assert "The data differs from the author's, but in nothing" in capsys.readouterr().err
 
 
-def test_a_module_beside_the_file_and_an_own_metric_keep_their_names(tmp_path, mlflow_client):
+def test_a_rolling_date_with_a_module_and_an_own_metric_reruns(tmp_path, mlflow_client):
     top = 'metrics = ["lib/first.py:First_at_1"]'
     file = write_paper_files(tmp_path / "paper", [OURS.replace("mine.py", "mine")], top)
+    edit(file, '"leave-one-out"', '"rolling"\ntest_days = 2')
     (file.parent / "lib" / "first.py").write_text(
         "from pipeline.metrics import Metric\n"
         "class First(Metric):\n"
         "    def __call__(self, outcome): return outcome.sum_by_query(outcome.ranks == 1)\n"
     )
-    assert not run_unpublished(file)
-    api.table(file, out=tmp_path / "out")
+    assert not run_unpublished(file, "2023-11-24")
+    assert list(api.table(file, out=tmp_path / "out").gaps.values()) == ["it has not run"]
+    assert not api.table(file, out=tmp_path / "out", as_of="2023-11-24").gaps
     shutil.unpack_archive(tmp_path / "out" / "artefact.zip", tmp_path / "reader")
     shutil.copy(file.with_name("events.csv"), tmp_path / "reader")
     done = api.rerun(tmp_path / "reader")

@@ -69,10 +69,12 @@ def _plot(contest: Contest, points: dict[str, dict[str, Any]], across: str) -> A
     is_numeric = all(type(value) in (int, float) for value in values)
     ticks = list(dict.fromkeys(map(str, sorted(values) if is_numeric else values)))
     angle = 0 if len(ticks) * (max(map(len, ticks)) + 1) <= _LEVEL_CHARACTERS else -45
-    has_lines = bool(records[0]["line"])
+    lines = list(dict.fromkeys(record["line"] for record in records))
+    # With one domain for colours and shapes, the two share a legend.
+    legend: dict[str, Any] = {"title": None, "scale": {"domain": lines}}
     base = alt.Chart({"values": records}, width=_WIDTH, height=_HEIGHT).encode(
         alt.X("x:O", title=across, sort=ticks, scale={"domain": ticks}, axis={"labelAngle": angle}),
-        color=alt.Color("line:N", title=None, sort=None) if has_lines else alt.value("#2b6cb0"),
+        color=alt.Color("line:N", **legend) if any(lines) else alt.value("#2b6cb0"),
     )
     axis: dict[str, Any] = {
         "title": contest.criterion.heading,
@@ -83,6 +85,6 @@ def _plot(contest: Contest, points: dict[str, dict[str, Any]], across: str) -> A
         base.mark_rule().encode(alt.Y("low:Q", **axis), alt.Y2("high:Q")),
         # Nothing lies between two choices such as "bce" and "bpr".
         *[base.mark_line(size=1.3).encode(alt.Y("mean:Q", **axis))] * is_numeric,
-        dots.encode(alt.Shape("line:N", title=None, sort=None)) if has_lines else dots,
+        dots.encode(alt.Shape("line:N", **legend)) if any(lines) else dots,
         title=contest.findings.title,
     )

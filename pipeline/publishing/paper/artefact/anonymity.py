@@ -15,7 +15,10 @@ from pipeline.store.imports import Source
 
 _CREDITS = re.compile(r"__(authors?|contact|copyright|credits|email|license|maintainer|url)__")
 # Accounts and machines that many share, and that code has other reasons to name.
-_COMMON = {"admin", "app", "data", "home", "localhost", "root", "runner", "test", "tmp", "user"}
+_COMMON = {
+    *("admin", "app", "cpu", "cuda", "data", "gpu", "home", "localhost", "main", "model"),
+    *("root", "runner", "test", "tmp", "train", "user"),
+}
 _ADDRESS = re.compile(r"[\w.+-]+@[A-Za-z][\w-]*\.[A-Za-z]{2,}|\b(s3|gs|file|ssh)://\S+")
 _PATH = re.compile(r"(?<![\w.:/}~*)\]-])(~\w*|/[\w.-]+)/[^\s'\"]+|\b[A-Z]:\\\S+")
 

@@ -26,7 +26,7 @@ from pipeline.store.result import COSTS, Result
 _README = """# Rerun these results
 
 [table.md](table.md) has the results, and `{manifest}` each seed's figures and the data's
-fingerprints. This checks the data, trains every model again, and says which figures match:
+fingerprints. This checks the data, runs the benchmark, and says which figures match:
 
 ```sh
 seqbench rerun .
@@ -96,7 +96,7 @@ def write_artefact(
             entry = ZipInfo(name)  # It has a fixed date and no owner.
             entry.external_attr = 0o100644 << 16
             archive.writestr(entry, content, ZIP_DEFLATED)
-    return list(_notes(code, inputs, as_written))
+    return list(_notes(code, inputs, tables, as_written))
 
 
 def _trained(findings: Findings) -> dict[str, list[Result]]:
@@ -127,8 +127,8 @@ def _anonymous(
     code: OwnCode, document: Document, manifest: Manifest, tables: Sequence[PaperTable]
 ) -> dict[str, bytes]:
     trees = {name: anonymity.without_prose(source) for name, source in code.sources.items()}
-    names = [manifest.benchmark, *manifest.code, *manifest.data_files]
-    texts = [("the name of a file", name) for name in names]
+    names = [manifest.benchmark, *manifest.code, *manifest.data_files, *code.libraries]
+    texts = [("the name of a file or library", name) for name in names]
     texts += [(manifest.benchmark, text) for text in anonymity.texts_of_values(document)]
     texts += [("a label", label) for table in tables for label in table.roles]
     for name, tree in trees.items():
@@ -151,7 +151,15 @@ def _readme(manifest: Manifest, inputs: list[str]) -> str:
     )
 
 
-def _notes(code: OwnCode, inputs: list[str], as_written: bool) -> Iterator[str]:
+def _notes(
+    code: OwnCode, inputs: list[str], tables: Sequence[PaperTable], as_written: bool
+) -> Iterator[str]:
+    splits = [findings for table in tables for findings in table.splits]
+    labels = (
+        label for one in splits for label in (*one.gaps, *one.results) if label not in _trained(one)
+    )
+    if lacking := ", ".join(dict.fromkeys(labels)):
+        yield f"It cannot rerun what is missing or is another tool's: {lacking}."
     if code.sources:
         how = "as written" if as_written else "without comments, docstrings and `__main__` blocks"
         yield f"It holds {', '.join(sorted(code.sources))}, {how}."
