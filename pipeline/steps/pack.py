@@ -1,21 +1,17 @@
 """Packs a result's model with all that it needs, its code included, and puts queries to one."""
 
-import importlib
-import shutil
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pipeline.data.ranking import NO_ITEM, Ranking
+from pipeline.data.ranking import Ranking
 from pipeline.data.split import Queries
 from pipeline.definition import plugins
 from pipeline.definition.components import load_model, load_trained
-from pipeline.errors import SeqbenchError
-from pipeline.recommender.bundle import Bundle, importable
+from pipeline.recommender.bundle import Bundle
 from pipeline.steps.contents import contents_of
 from pipeline.steps.job import Job
 from pipeline.steps.period import WEIGHTS, fit_of, served_events
 from pipeline.store import keys
-from pipeline.store.imports import top_of
 from pipeline.store.outputs import Draft, Output
 
 if TYPE_CHECKING:
@@ -96,46 +92,9 @@ def _reranker(reranked: Output) -> dict[str, Any]:
 def answers(
     job: Job, package: Output, files: "SplitFiles", queries: Queries, length: int
 ) -> Ranking:
-    """What a packed model, run with its own code, says to queries of any split.
-
-    The lists hold NO_ITEM in place of an item that is not in that split's catalogue.
-    """
+    """What a packed model, run with its own code, says to queries of any split."""
+    from pipeline.recommender.packed import answers_of
     from pipeline.steps.fitting.costs import measured_device
 
-    log, task, loader = files.split.log, files.split.task, package.info["loader"]
-    asked = {
-        "user_ids": files.users["id"].to_list(),
-        "item_ids": files.items["id"].to_list(),
-        "items": log.items,
-        "gaps": log.gaps,
-        "offsets": log.offsets,
-        "times": log.times,
-        "kinds": log.kinds,
-        "kind_names": task.kinds,
-        "session_starts": log.session_starts,
-        "values": {} if log.values is None else dict(zip(task.values, log.values.T, strict=True)),
-        "is_target": log.is_target,
-        "users": queries.users,
-        "lengths": queries.lengths,
-        "target_offsets": queries.target_offsets,
-        "targets": queries.targets,
-        "candidates": queries.candidates and [queries.candidates.offsets, queries.candidates.items],
-    }
     with job.store.scratch() as scratch, measured_device(job.settings, {}) as device:
-        for name in package.files:
-            (scratch / name).symlink_to(package.path(name))
-        shutil.unpack_archive(scratch / package.info["code"], scratch)
-        with importable(scratch / top_of(loader)):
-            packed = importlib.import_module(loader)
-            try:
-                found = packed.answer(str(scratch), device.type, asked, length)
-            except packed.SeqbenchError as error:
-                raise SeqbenchError(str(error)) from None
-            except FileNotFoundError as error:
-                cause = str(error).replace(f"{scratch}/", "")
-                raise SeqbenchError(
-                    f"a packed model lacks a file; name it in the class's data_files: {cause}"
-                ) from None
-    lists = found["lists"]
-    lists[lists >= task.items] = NO_ITEM  # Metrics know nothing of those.
-    return Ranking(lists, found["ranks"], found["scores"])
+        return answers_of(package, scratch, device.type, files, queries, length)

@@ -26,6 +26,7 @@ class Fit:
     start: Tensors | None = None  # Weights of the same shape, to run the last stage from.
     queries: Queries | None = None  # The epoch that answers them best is kept; else the last.
     epochs: int | None = None  # In place of the setting, which still shapes the schedule.
+    rate_share: float = 1.0  # Of every optimiser's learning rate.
     # Whether each user, and each item, is warm. Only those pairs' events give gradients.
     warm: tuple[Array, Array] | None = None
 

@@ -37,7 +37,9 @@ class ItemVectors(FittedLayer):
         self.vectors = nn.Buffer(vectors, persistent=False)
         self.described = nn.Buffer(vectors.any(1), persistent=False)
         self.trained = nn.Buffer(torch.zeros(task.items + 1, dtype=torch.bool))
-        self.mean, self.whitening = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.eye(width))
+        # Not buffers: a warm start must keep the axes that its projection was learnt on.
+        self.mean = nn.Parameter(torch.zeros(width), requires_grad=False)
+        self.whitening = nn.Parameter(torch.eye(width), requires_grad=False)
         self.projection = nn.Parameter(torch.randn(width, dim) * 0.02)
 
     def fit(self, events: Events) -> None:

@@ -125,11 +125,13 @@ class Fitter:
         with seeded(self.seed, self.device):
             model = create_within_memory(self.kind, self.settings, fit.task, self.device)
             events = Events(fit.events(), model.task, self.device)
-            fit_without_gradients(model, events)
+            taught = events
+            if isinstance(model, TrainedModel) and fit.warm is not None:
+                taught = Events(fit.warm_events(), model.task, self.device)
+            fit_without_gradients(model, events, taught)
+            del events
             if isinstance(model, TrainedModel):
-                if fit.warm is not None:
-                    events = Events(fit.warm_events(), model.task, self.device)
-                weights = self._train(model, events, fit, progress, saved or {}, started)
+                weights = self._train(model, taught, fit, progress, saved or {}, started)
             else:
                 weights = snapshot(model.state_dict())
         progress.seconds = time.perf_counter() - started
@@ -204,7 +206,7 @@ class Fitter:
             stages = stages[names.index(progress.curve[-1].stage) :]
             load_weights(model, under("model", saved))  # For the stage's `begin` to read.
         for stage in stages:
-            trainer = Trainer(model, events, self.seed, stage)
+            trainer = Trainer(model, events, self.seed, stage, fit.rate_share)
             if resumes and stage is stages[0]:
                 trainer.restore(saved)
             saved.clear()

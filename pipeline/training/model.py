@@ -128,11 +128,12 @@ def _without_vectors(task: Task) -> Task:
     )
 
 
-def fit_without_gradients(model: Model, events: Events) -> None:
+def fit_without_gradients(model: Model, events: Events, taught: Events | None = None) -> None:
+    """Its layers get only the events that it will be `taught`, if those are fewer."""
     with torch.no_grad():
         for layer in model.modules():
             if isinstance(layer, FittedLayer):
-                layer.fit(events)
+                layer.fit(taught or events)
         model.fit(events)
 
 

@@ -27,13 +27,19 @@ _STEPS_BETWEEN_AVERAGES = 8
 
 class Trainer:
     def __init__(
-        self, model: TrainedModel, events: Events, seed: int, stage: Stage | None = None
+        self,
+        model: TrainedModel,
+        events: Events,
+        seed: int,
+        stage: Stage | None = None,
+        rate_share: float = 1.0,
     ) -> None:
         """Begins the stage, by default the model's last. `finish` thaws what it froze."""
         settings, device = model.settings, events.device
         reuse_freed_memory()
         self.model, self.events, self.seed = model, events, seed
         self.stage = stage = stage or model.training_stages()[-1]
+        self._rate_share = rate_share
         self.terms: dict[str, float] = {}  # The latest epoch's means, if the loss names any.
         if stage.begin:
             self._reseed(0)
@@ -68,7 +74,8 @@ class Trainer:
         averaged_at = 0
         for step, batch in enumerate(epoch.batches, 1):
             elapsed = number - 1 + step / epoch.steps
-            self._optimizer.scale_rates(schedule((elapsed - 0.5 / epoch.steps) / epochs))
+            done = (elapsed - 0.5 / epoch.steps) / epochs
+            self._optimizer.scale_rates(self._rate_share * schedule(done))
             self._run(batch)
             if self.result is not model and (
                 step % _STEPS_BETWEEN_AVERAGES == 0 or step == epoch.steps

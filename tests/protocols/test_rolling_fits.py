@@ -10,11 +10,13 @@ from safetensors.numpy import load_file
 
 from pipeline import api
 from pipeline.data.split_files import SplitFiles
+from pipeline.definition.benchmark import load_benchmark
+from pipeline.steps.job import Job
 from pipeline.steps.pack import answers
 from pipeline.steps.period import WEIGHTS, fit_of, period_of
 from pipeline.training.loop import Fitter
 from tests.examples import DAY, write_benchmark, write_events
-from tests.protocols.rolled import results_at, walked
+from tests.protocols.rolled import results_at
 
 pytestmark = pytest.mark.usefixtures("mlflow_client")
 
@@ -28,7 +30,7 @@ def log(weeks=9, seed=0):
     """Users walk round the items. Each week brings more of both."""
     rng, rows = random.Random(seed), []
     for week in range(-2, weeks):
-        for user in range(14 + 2 * week):
+        for user in range(34 + 2 * week):
             first = rng.randrange(20 + week)
             times = sorted(rng.sample(range(WEEK), 4))
             rows += [
@@ -56,6 +58,14 @@ def outcome(result):
     return result.identity, [fit.digest for fit in fits(result)], result.sources["scored"].info
 
 
+def assert_tests_what_was_served(path, earlier, later):
+    job = Job(load_benchmark(path))
+    files = SplitFiles(later.sources["split"])
+    served = answers(job, earlier.sources["packed"], files, files.split.queries["test"], 20)
+    lists = pl.read_parquet(later.path("scored", "lists.parquet"))["item"]
+    assert lists.to_list() == files.items["id"].gather(served.lists[served.lists >= 0]).to_list()
+
+
 @pytest.fixture
 def fitted(monkeypatch):
     """Each fit's last week, and whether it went on from earlier weights."""
@@ -74,18 +84,14 @@ def test_each_new_date_fits_once_and_tests_what_the_last_one_served(tmp_path, fi
     path = weekly(tmp_path)
     earlier = on(path, 3)
     assert fitted == [(-1, False), (0, True), (1, True), (2, True)]
+    assert [one["phase"] for one in earlier.sources["trained"].info["curve"][:4]] == ["select"] * 4
     fitted.clear()
     later = on(path, 4)
     on(path, 5)
     assert fitted == [(3, False), (4, True)]
     assert [fit.ref for fit in fits(later)[:2]] == [fit.ref for fit in fits(earlier)[1:]]
     assert later.metrics["validation"]["ndcg_at_10"] == earlier.metrics["test"]["ndcg_at_10"]
-
-    job, _, _ = walked(path, ZERO + 4 * WEEK)
-    files = SplitFiles(later.sources["split"])
-    served = answers(job, earlier.sources["packed"], files, files.split.queries["test"], 20)
-    lists = pl.read_parquet(later.path("scored", "lists.parquet"))["item"]
-    assert lists.to_list() == files.items["id"].gather(served.lists[served.lists >= 0]).to_list()
+    assert_tests_what_was_served(path, earlier, later)
 
 
 def test_no_order_of_dates_and_no_later_event_changes_a_date(tmp_path, home):
@@ -113,7 +119,7 @@ def test_late_events_redo_only_the_fits_that_saw_their_period(tmp_path, fitted):
 def test_the_champion_knows_the_newest_items_and_what_is_popular_now(tmp_path):
     import mlflow
 
-    craze = [(f"u{user}", "craze", ZERO + 9 * WEEK - 1) for user in range(15)]
+    craze = [(f"u{user}", "craze", ZERO + 9 * WEEK - 1) for user in range(30)]
     results = api.run(weekly(tmp_path, log() + craze, models=['name = "pop"']))
     assert not results.failures
     mlflow.set_tracking_uri(uri := f"sqlite:///{results.job.settings.home}/mlflow.db")
@@ -157,3 +163,31 @@ def test_a_damaged_fit_is_made_again(tmp_path):
     before = outcome(result)
     fits(result)[1].path(WEIGHTS).write_bytes(b"torn")
     assert outcome(on(path, 3)) == before
+
+
+def test_a_launched_item_is_ranked_by_its_vector_whose_axes_a_warm_start_keeps(tmp_path):
+    rows = [*log(), *((f"u{user}", "new", ZERO + 2 * WEEK + 9) for user in range(9))]
+    ids = sorted({row[1] for row in rows} | {"unborn"})
+    vectors = np.random.default_rng(0).normal(size=(len(ids), 4)).astype(np.float32)
+    pl.DataFrame({"item": ids, "vector": vectors}).write_parquet(tmp_path / "vectors.parquet")
+    launches = {"new": ZERO + 2 * WEEK + 5, "unborn": ZERO + 3 * WEEK}
+    since = [launches.get(item, ZERO - 9 * WEEK) for item in ids]
+    pl.DataFrame({"item": ids, "since": since}).write_csv(tmp_path / "items.csv")
+    items = 'path = "items.csv", since = "since"'
+    items += ', vectors = { path = "vectors.parquet", column = "vector" }'
+    model = 'name = "sasrec"\ndim = 8\nlayers = 1\nepochs = 1\nnew_item_bias = 50'
+    result = on(weekly(tmp_path, rows, models=[model], dataset=f"items = {{ {items} }}"), 3)
+    listed = pl.read_parquet(result.path("scored", "lists.parquet"))["item"]
+    assert "new" in listed and "unborn" not in listed
+    first, *_, last = (load_file(fit.path(WEIGHTS)) for fit in fits(result))
+    assert np.array_equal(first["item_vectors.whitening"], last["item_vectors.whitening"])
+
+
+def test_figures_of_a_reranked_model_are_those_of_its_served_lists(tmp_path):
+    ids = sorted({row[1] for row in log()})
+    kinds = [f"k{len(item) + int(item[-1]) % 2}" for item in ids]
+    pl.DataFrame({"item": ids, "kind": kinds}).write_csv(tmp_path / "items.csv")
+    model = 'name = "markov"\nrerank = { name = "mmr", relevance_weight = 0.1, candidates = 20 }'
+    items = 'items = { path = "items.csv", attributes = ["kind"] }'
+    path = weekly(tmp_path, models=[model], dataset=items)
+    assert_tests_what_was_served(path, on(path, 3), on(path, 4))

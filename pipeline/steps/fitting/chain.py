@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 
 from pipeline import progress
 from pipeline.config import Config
+from pipeline.data.split import Split
 from pipeline.data.split_files import SplitFiles
 from pipeline.errors import NotEnoughDataError
 from pipeline.steps.fitting.fit import Fitting
@@ -20,11 +21,11 @@ from pipeline.training.fit import Fit
 from pipeline.training.growing import Names, carried_over
 from pipeline.training.loop import Fitter, Progress
 from pipeline.training.model import DivergedError, Model, TrainedModel
-from pipeline.training.settings import TrainingSettings
 from pipeline.training.tensors import Tensors
 
 # Of the fresh fit's epochs, beside the share of the events that are new; and of its rate.
 _EPOCH_SHARE, _RATE_SHARE = 0.08, 0.25
+_LEAST_QUERIES = 30  # A choice of epochs on fewer is noise, which all later fits would inherit.
 
 # Is given the period, the progress since the fresh start, and the most epochs that it will reach.
 OnEpoch = Callable[[Output, Progress, int], None]
@@ -48,7 +49,7 @@ class Chain:
         def build(draft: Draft) -> None:
             start = self._start(periods, on_epoch)
             before = Progress.model_validate(start.info if start else {})
-            config = self._shortened(start, fitting.files) if start else self.config
+            config = self.config.model_copy(update={"epochs": start.epochs} if start else {})
 
             def shown(so_far: Progress, epochs: int) -> None:
                 on_epoch(periods[-1], _joined(before, so_far), before.epochs("refit") + epochs)
@@ -83,7 +84,8 @@ class Chain:
         if weights is None:
             progress.say("  the last window's weights have other shapes, so this fit starts afresh")
             return None
-        return _Start(weights, earlier.info)
+        parts = now.output.info["parts"]
+        return _Start(weights, earlier.info, parts["validation"] / sum(parts.values()))
 
     def _names(self, files: SplitFiles) -> Names:
         """As the model is told them."""
@@ -95,39 +97,42 @@ class Chain:
             "attributes": files.attribute_names.to_list(),
         }
 
-    def _shortened(self, start: "_Start", files: SplitFiles) -> Config:
-        assert isinstance(self.config, TrainingSettings)
-        parts = files.output.info["parts"]
-        share = min(1.0, _EPOCH_SHARE + parts["validation"] / sum(parts.values()))
-        return self.config.model_copy(
-            update={
-                "epochs": math.ceil(start.info["epochs"] * share),
-                "learning_rate": self.config.learning_rate * max(share, _RATE_SHARE),
-            }
-        )
-
 
 @dataclass(frozen=True)
 class _Start:
     weights: Tensors
-    info: dict[str, Any]
+    info: dict[str, Any]  # Of the earlier fit.
+    new_share: float  # Of the events, those in the last window.
+
+    @property
+    def epochs(self) -> int:
+        return math.ceil(self.info["epochs"] * min(1.0, _EPOCH_SHARE + self.new_share))
+
+    @property
+    def rate_share(self) -> float:
+        return max(_RATE_SHARE, self.new_share)
 
 
 def _fitted(fitter: Fitter, files: SplitFiles, start: _Start | None) -> tuple[Tensors, Progress]:
     split = files.split
     whole = Fit.of(split, "test")
-    if issubclass(fitter.kind, TrainedModel):
-        if not _can_learn(whole):
-            raise NotEnoughDataError(
-                "the cold filter leaves no user with two events to train a network on; lower "
-                "min_user_events or min_item_events"
-            )
-        if not start and files.can_ask("validation") and _can_learn(Fit.of(split, "validation")):
-            fitted = fitter.fit_split(split)
-            return fitted.weights["test"], fitted.progress
+    if issubclass(fitter.kind, TrainedModel) and not _can_learn(whole):
+        raise NotEnoughDataError(
+            "the cold filter leaves no user with two events to train a network on; lower "
+            "min_user_events or min_item_events"
+        )
+    if start:
+        whole = replace(whole, start=start.weights, rate_share=start.rate_share)
+    elif issubclass(fitter.kind, TrainedModel) and _can_choose_epochs(split):
+        fitted = fitter.fit_split(split)
+        return fitted.weights["test"], fitted.progress
     made, saved = fitter.observer.checkpoint() or (Progress(), {})
-    whole = replace(whole, start=start.weights if start else None)
     return fitter.fit(whole, made, saved), made
+
+
+def _can_choose_epochs(split: Split) -> bool:
+    is_enough = len(split.queries["validation"]) >= _LEAST_QUERIES
+    return is_enough and _can_learn(Fit.of(split, "validation"))
 
 
 def _can_learn(fit: Fit) -> bool:
