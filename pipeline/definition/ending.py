@@ -20,7 +20,8 @@ def add_ending(steps: "Plan") -> None:
 def add_consequences(steps: "Plan", benchmark: Benchmark) -> None:
     """Adds what the file asks for once the verdict is out."""
     # A dead feed leaves a window with nothing to run, which a schedule must not pass over.
-    if benchmark.gate or (benchmark.schedule and steps.ids("fit")):
+    rolls = any(protocol.load().rolls for _, protocol in benchmark.splits)
+    if benchmark.gate or (benchmark.schedule and rolls):
         steps.add("gate", judged="judge", after=steps.ids("announce"))
     if benchmark.recommend:
         steps.add("recommend", after=steps.ids("announce") + steps.ids("gate"))

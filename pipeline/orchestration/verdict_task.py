@@ -56,7 +56,7 @@ def _extra(job: Job, done: Walk, run_type: str) -> dict[str, Any]:
     verdicts = []
     for standing, _ in recorded_splits(job, done):
         (dataset, protocol), verdict = standing.place, standing.verdict(job.as_of)
-        ruling = {"state": verdict.state, "causes": verdict.causes}
+        ruling = verdict.model_dump(include={"state", "causes", "at_fault"})
         verdicts.append({"dataset": dataset, "protocol": protocol} | ruling)
     return {
         "benchmark": job.benchmark.name,

@@ -88,13 +88,15 @@ def test_o8_airflow_finds_each_part_in_a_file_and_the_refusal_among_its_errors(a
     assert f"own-{PARTS}.toml: there is no room" in error
 
 
-@pytest.mark.parametrize("protocol", ["caser", "rolling"])
-def test_no_plan_has_more_steps_than_its_budget_counts(tmp_path, protocol):
+@pytest.mark.parametrize(
+    ("protocol", "gated"), [("caser", "gate = {}"), ("rolling", 'schedule = "weekly"')]
+)
+def test_no_plan_has_more_steps_than_its_budget_counts(tmp_path, protocol, gated):
     everything = write_benchmark(
         tmp_path,
         protocol=f'name = "{protocol}"',
         models=['name = "markov"\nrerank = { name = "mmr" }'],
-        top='seeds = [0, 1]\ngate = {}\ntuning = { trials = 3 }\nrecommend = { out = "a.csv" }',
+        top=gated + '\nseeds = [0, 1]\ntuning = { trials = 3 }\nrecommend = { out = "a.csv" }',
     )
     assert most_steps(load_benchmark(everything)) == len(plan(load_benchmark(everything)))
     for benchmark in map(load_benchmark, benchmark_files()):
