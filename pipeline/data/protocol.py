@@ -1,15 +1,17 @@
 """What a protocol is: how events are cut into parts and what is asked of a model."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     NonNegativeInt,
     PositiveInt,
     StrictBool,
     StrictInt,
     StrictStr,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -17,7 +19,7 @@ from pydantic import (
 from pipeline.config import Config, Share
 from pipeline.data.candidates import CandidateRule, is_sampled, marked
 from pipeline.data.dataset import FILTER_KEYS, Dataset
-from pipeline.errors import SeqbenchError
+from pipeline.errors import SeqbenchError, unknown_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -148,6 +150,16 @@ class OwnProtocol(Protocol):
     """The base of a user's protocol. Its annotated attributes are its settings."""
 
     data_files: ClassVar[tuple[str, ...]] = ()  # That it reads, relative to its class's file.
+    model_config = ConfigDict(validate_default=True)
+
+    @field_validator("queries", "seen", "ties")
+    @classmethod
+    def _is_a_known_rule(cls, rule: str, info: ValidationInfo) -> str:
+        """A subclass that gives one another default may well annotate it as any text."""
+        known = get_args(Protocol.model_fields[str(info.field_name)].annotation)
+        if rule not in known:
+            raise ValueError(unknown_name("rule", rule, known))
+        return rule
 
     @abstractmethod
     def parts(self, events: "pl.DataFrame") -> "pl.DataFrame | pl.LazyFrame":

@@ -5,6 +5,6 @@ What is exported here is all that an own protocol needs.
 
 from pipeline.config import Instant, Share
 from pipeline.data.candidates import CandidateRule
-from pipeline.data.protocol import OwnProtocol
+from pipeline.data.protocol import OwnProtocol, QueryRule
 
-__all__ = ["CandidateRule", "Instant", "OwnProtocol", "Share"]
+__all__ = ["CandidateRule", "Instant", "OwnProtocol", "QueryRule", "Share"]

@@ -3,6 +3,7 @@
 import pytest
 
 from pipeline.errors import SeqbenchError
+from pipeline.protocols import OwnProtocol
 from tests.data.reading.samples import put
 from tests.documents import write_files_of
 from tests.examples import DAY
@@ -83,3 +84,13 @@ def test_an_edit_of_its_code_makes_the_split_anew(tmp_path):
 def test_wrong_parts_are_named(tmp_path, returned, message):
     with pytest.raises(SeqbenchError, match=message):
         own(tmp_path, returned, [("u", "a", 0), ("u", "b", 1), ("u", "c", 1)], 'ties = "together"')
+
+
+def test_a_default_that_is_no_rule_is_refused():
+    class Loose(OwnProtocol):
+        queries: str = "each_event"
+
+        def parts(self, events): ...
+
+    with pytest.raises(SeqbenchError, match="Did you mean 'each-event'"):
+        Loose.parse({}, "protocol")
