@@ -24,7 +24,7 @@ from pipeline.data.ties import drawn_ids, mixed
 from pipeline.errors import SeqbenchError
 
 _CANDIDATES_AT_ONCE = 2**19
-_LEFT_OUT = {
+_LACKS = {  # Of a file of negatives.
     "outside": "negatives are outside the catalogue, and are left out",
     "seen": "negatives have been seen, and are hidden",
     "unlisted": "queries have no negatives in the file, and get sampled ones",
@@ -58,9 +58,9 @@ def add_candidates(
         chooser = _Chooser(files, part, rule, file, is_sealed, *draws)
         found = chooser.candidates()
         arrays |= {f"{part}.offsets": found.offsets, f"{part}.items": found.items}
-        facts[part] = dict(chooser.facts)
-        for name in filter(chooser.facts.get, _LEFT_OUT if files.has_test_part else ()):
-            progress.say(f"  {chooser.facts[name]:,} {part} {_LEFT_OUT[name]}.", "yellow")
+        facts[part] = {name: n for name, n in chooser.facts.items() if file or name not in _LACKS}
+        for name in filter(facts[part].get, _LACKS if files.has_test_part else ()):
+            progress.say(f"  {chooser.facts[name]:,} {part} {_LACKS[name]}.", "yellow")
     save_file(arrays, folder / CANDIDATES)
     content = hashlib.sha256(file.digest.encode() if file else b"")
     for array in arrays.values():
@@ -120,7 +120,7 @@ class _Chooser:
         rows, unlisted = np.repeat(np.arange(len(batch)), counts), np.flatnonzero(counts == 0)
         if not len(unlisted):
             return rows, given.items
-        self.facts["unlisted"] += len(unlisted) if self.file else 0
+        self.facts["unlisted"] += len(unlisted)
         places, drawn = self._sampler.negatives(users[unlisted], self._draws[batch[unlisted]])
         return np.append(rows, unlisted[places]), np.append(given.items, drawn)
 
