@@ -11,8 +11,10 @@ from pipeline import api
 from pipeline.data.split_files import SplitFiles
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.errors import SeqbenchError
+from pipeline.evaluation.ranking_files import read_ranking
 from pipeline.store.result import COSTS
 from tests.data.reading.samples import put
+from tests.documents import write_files_of
 from tests.examples import DAY, START, figure, walks, write_benchmark
 from tests.verdicts import LAST_EVENT, MARKOV, POP, run_without, runs, scored, with_genres
 from tests.verdicts import without_charts as without_charts
@@ -133,3 +135,22 @@ def test_rolling_fits_answer_from_the_dates_candidates(tmp_path):
         SplitFiles(result.sources["split"]).candidates("test").rows()
     )
     assert result.metrics["test"]["sampled_ndcg_at_10"] == 1
+
+
+@pytest.mark.data
+def test_lastfms_negatives_rank_pop_as_its_two_files_say(tmp_path, raw_dir):
+    def lines(name):
+        rows = map(str.split, (raw_dir / "lastfm" / name).read_text().splitlines())
+        return {user: items for user, *items in rows}
+
+    text = write_files_of("protocols.md", tmp_path)["lastfm.toml"]
+    put(tmp_path, "lastfm.toml", text.replace("sasrec", "pop").replace("0, 1, 2", "0"))
+    (tmp_path / "LastFM_sample.txt").symlink_to(raw_dir / "lastfm" / "LastFM_sample.txt")
+    (result,) = scored(tmp_path / "lastfm.toml").results
+    events, negatives = lines("LastFM.txt"), lines("LastFM_sample.txt")
+    counts = Counter(item for items in events.values() for item in items[:-2])
+    users = SplitFiles(result.sources["split"]).query_ids("test")["user"]
+    assert len(users) == len(events) == 1090
+    for user, rank in zip(users, read_ranking(result.answers, "test").ranks, strict=True):
+        own, others = counts[events[user][-1]], [counts[item] for item in negatives[user]]
+        assert sum(n > own for n in others) < rank <= sum(n >= own for n in others) + 1
