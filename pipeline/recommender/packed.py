@@ -41,10 +41,12 @@ def running(package: Output, folder: Path) -> Iterator[ModuleType]:
             ) from None
 
 
-def load(entry: ModuleType, folder: Path, device: str) -> "Loaded":
+def load(entry: ModuleType, folder: Path, device: str, for_vectors: bool) -> "Loaded":
     """`entry` and `folder` are those of `running`."""
     if hasattr(entry, "load"):
         return entry.load(str(folder), device)
+    if for_vectors:
+        raise SeqbenchError("the champion's code is too old to give item vectors; run it again")
     from pipeline.recommender.entry import Loaded
 
     # The first models of format 2 have the parts, but not the call.

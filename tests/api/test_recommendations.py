@@ -213,6 +213,8 @@ def test_a_model_that_was_packed_without_the_call_for_it_recommends(path, tmp_pa
 
     monkeypatch.setattr(packed, "load", without_it)
     assert_frame_equal(pl.read_parquet(api.recommend(path, tmp_path / "b.parquet").path), expected)
+    with pytest.raises(SeqbenchError, match="too old to give item vectors"):
+        api.recommend(path, tmp_path / "b.parquet", item_vectors=tmp_path / "c.parquet")
 
 
 def test_a_rolling_champion_lists_the_newest_items_and_what_is_popular_now(tmp_path):

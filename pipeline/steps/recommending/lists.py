@@ -61,7 +61,7 @@ def write_lists(job: Job, wanted: Recommending) -> Recommended:
         today = stocktaking(result, package, prepared)
         stock = today.stock() if today else Stock(np.zeros(0, np.int64), [])
         replace_stock(folder, _within(only, stock, folder, outcome))
-        model = packed.load(entry, folder, device.type)
+        model = packed.load(entry, folder, device.type, bool(paths.item_vectors))
         if paths.item_vectors:
             _write_vectors(model, champion, files[1])
 
