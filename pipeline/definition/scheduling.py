@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from croniter import CroniterError, croniter
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from pipeline.config import Config
 from pipeline.errors import SeqbenchError
@@ -41,7 +41,13 @@ def _as_cron(schedule: str) -> str:
     return cron
 
 
-_AssetText = Annotated[str, StringConstraints(pattern=r"\S", max_length=1500)]
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("an asset's name or URI cannot be blank")
+    return text
+
+
+_AssetText = Annotated[str, AfterValidator(_not_blank)]
 
 
 class WakingAsset(Config):

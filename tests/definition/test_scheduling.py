@@ -42,3 +42,13 @@ def test_o10_a_random_or_hashed_field_is_refused(text):
 
 def test_o10_names_of_days_and_months_may_hold_those_letters():
     assert Scheduling.parse({"schedule": "0 3 * MAR,apr THU-FRI"}, "file").schedule
+
+
+def test_an_asset_is_a_name_or_a_table_and_never_blank():
+    def assets(given):
+        return [(one.name, one.uri) for one in Scheduling.parse({"wake_on": given}, "f").wake_on]
+
+    assert assets("a") == [("a", None)]
+    assert assets(["a", {"name": "b", "uri": "s3://b"}]) == [("a", None), ("b", "s3://b")]
+    with pytest.raises(SeqbenchError, match="cannot be blank"):
+        assets(" ")
