@@ -64,7 +64,7 @@ def weigh(made: Comparison, question: Question, one: Round, is_exposed: bool) ->
     figure = f"{made.metric} is {made.weights.figure:.4f}"
     if question.is_of_served_fit:
         figure = f"the fit to be served has seen the test window, yet its {figure}"
-    same = f"on the same {made.weights.queries:,} queries"
+    same = f"on the same {made.weights.queries:,} queries" + " with a history" * bool(one.window)
     beside = f"{figure}, and {then} get {made.weights.other:.4f} {same}"
     bar = f"by more than {margin * 100:g}% and more than noise"
     if is_real(made.weights):

@@ -8,6 +8,7 @@ from pipeline import api
 from pipeline.cli import app
 from pipeline.data.sample import Sample
 from pipeline.evaluation.measures import per_query
+from pipeline.publishing.report import page
 from tests.shop import BROKEN, GOOD, Shop, before, date, events
 from tests.verdicts import TO_MLFLOW, run_without
 from tests.verdicts import without_charts as without_charts
@@ -73,7 +74,8 @@ def test_a_dead_feed_fails_a_scheduled_run_once_and_the_alias_waits(tmp_path):
 
 
 @pytest.mark.usefixtures("mlflow_client")
-def test_a_halved_feed_is_accepted_by_hand_and_every_output_spans_the_dates(tmp_path):
+def test_a_halved_feed_is_accepted_by_hand_and_every_output_spans_the_dates(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MOST_NAMED", 0)
     rows = events(weeks=6, users=100, strays=lambda day: 0.3)
     early = set(before(4, rows))
     shop = Shop(tmp_path, [r for r in rows if r in early or r[2] % 3 == 0], [GOOD], test_days=7)
@@ -90,5 +92,6 @@ def test_a_halved_feed_is_accepted_by_hand_and_every_output_spans_the_dates(tmp_
     assert figure.mean == pytest.approx(exact.mean, abs=1e-6)
     assert figure.margin == pytest.approx(exact.margin, rel=0.2)
     line = f"Test ndcg@10 over the last 2 windows: {figure}."
-    assert line in told.lines and line in (tmp_path / "out/report.html").read_text()
+    report = (tmp_path / "out/report.html").read_text()
+    assert line in told.lines and line in report and "Over recent windows" in report
     assert line in CliRunner().invoke(app, ["status", str(shop.path)]).stdout
