@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
+from pipeline import api
 from pipeline.cli import app
 from tests.documents import DOCS, write_files_of
 from tests.papers import edit, trainings
@@ -60,6 +61,15 @@ def test_it_ends_in_its_table_and_in_an_artefact_that_reruns(tmp_path, mlflow_cl
         subprocess.run(
             ["pdflatex", "-halt-on-error", "preview.tex"], cwd=out, check=True, input=b""
         )
+
+    edit(tmp_path / "paper.toml", "trials = 2", "trials = 3")
+    gaps = api.table(
+        "paper.toml", out="later", datasets="books", models=["item-knn", "w/o vectors"]
+    ).gaps
+    assert list(gaps.values()) == [
+        "since its last run, the number of trials changed",
+        "it starts from Ours, which has not been searched as it is now",
+    ]
 
     zipfile.main(re.search(r"python -m zipfile (.*)", PAGE)[1].split())
     new_home = tmp_path / "review" / "home"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -27,6 +28,7 @@ from pipeline.steps.job import Job
 from pipeline.steps.runner import walk
 from pipeline.store import keys
 from pipeline.store.outputs import Store
+from pipeline.store.result import Result
 
 Agreement = Literal["matches", "within spread", "differs", "missing"]
 _COLUMNS = pl.Schema(
@@ -45,6 +47,7 @@ class Rerun:
     table: pl.DataFrame  # A row for each figure: the artefact's, the rerun's, and the verdict.
     differences: list[str]  # Of this machine from the author's.
     failures: dict[str, str]
+    cached: int  # How many of the results rest on a training that the store already had.
 
     @property
     def matches(self) -> bool:
@@ -62,7 +65,7 @@ def rerun(
 
     Each of `data` is a folder to look for the data in, or `PATH=YOURS`.
     """
-    folder = Path(artefact).expanduser().absolute()
+    folder, began = Path(artefact).expanduser().absolute(), datetime.now(UTC)
     manifest = Manifest.read(folder)
     if out:
         out_folder.require_writable(out)
@@ -93,7 +96,9 @@ def rerun(
     found = {findings.place: findings for findings in splits}
     rows = [row for place, claims in claimed.items() for row in _rows(claims, found.get(place))]
     table = pl.DataFrame(rows, _COLUMNS, orient="row")
-    return Rerun(table, list(_differences(manifest, splits)), failures)
+    results = [result for one in splits for seeds in one.results.values() for result in seeds]
+    cached = sum(result.sources["trained"].created < began for result in results)
+    return Rerun(table, list(_differences(manifest, results)), failures, cached)
 
 
 def _claimed_steps(steps: Plan, claimed: dict[tuple[str, str], Claims]) -> Plan:
@@ -151,12 +156,12 @@ def agreement(theirs: Mean, ours: Mean | None) -> Agreement:
     return "within spread" if distance <= (theirs.spread or 0) else "differs"
 
 
-def _differences(manifest: Manifest, splits: Sequence[Findings]) -> Iterator[str]:
+def _differences(manifest: Manifest, results: Sequence[Result]) -> Iterator[str]:
     here = versions_of(manifest.versions)
     for name, theirs in manifest.versions.items():
         if here.get(name) != theirs:
             yield f"{name} is {here.get(name, 'absent')} here, and was {theirs}"
-    hardware = hardware_of([r for one in splits for seeds in one.results.values() for r in seeds])
+    hardware = hardware_of(results)
     if hardware and hardware != manifest.hardware:
         ours, theirs = (" and ".join(kinds) for kinds in (hardware, manifest.hardware))
         yield f"the hardware is {ours} here, and was {theirs}"

@@ -41,8 +41,9 @@ def why_untrained(
     if changes:
         return f"since its last run, {' and '.join(changes)} changed"
     if lack.kind == "tune":
-        searcher = earlier[0].sources["tuned"].info.get("searcher", label)
-        return f"since its last run, the search of {searcher} or seqbench itself changed"
+        if searcher := earlier[0].sources["tuned"].info.get("searcher"):
+            return f"it starts from {searcher}, which has not been searched as it is now"
+        return "since its last run, its search or seqbench itself changed"
     if not {one.cell.seed for one in earlier} & set(seeds):
         return "since its last run, the seeds changed"
     return "since its last run, seqbench itself changed, or its weights left the store"

@@ -50,6 +50,8 @@ def command(
             cells = (cell.ljust(one.width) for cell, one in zip(row, columns, strict=True))
             print("  ".join(cells).rstrip())
     print(f"\n{(done.table['verdict'] == 'matches').sum()} of {len(done.table)} figures match.")
+    if done.cached:
+        print(f"Note: {done.cached} results were cached. --force trains them again.")
     for difference in done.differences:
         print(f"Note: {difference}.")
     exit_if_any(done.failures)

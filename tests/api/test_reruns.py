@@ -81,7 +81,7 @@ def test_elsewhere_it_gives_the_same_figures_and_says_which_do_not(unpacked, tmp
         api.rerun(unpacked)
 
     done = api.rerun(unpacked, data=downloads, out=tmp_path / "again")
-    assert len(trainings(home)) == 4 and not done.differences
+    assert len(trainings(home)) == 4 and not done.differences and not done.cached
     assert len(done.table) == 4 and done.table["rerun"].equals(done.table["artefact"])
     assert (tmp_path / "again" / "table.tex").read_text() == (
         tmp_path / "out/table.tex"
@@ -91,7 +91,7 @@ def test_elsewhere_it_gives_the_same_figures_and_says_which_do_not(unpacked, tmp
     (downloads / "events.csv").rename(downloads / "mine.csv")
     said = f"--data=data/shop/events.csv={downloads / 'mine.csv'}"
     code, output = exit_code(unpacked, said)
-    assert code == 0 and "4 of 4 figures match" in output
+    assert code == 0 and "4 of 4 figures match.\nNote: 4 results were cached" in output
 
     edit(unpacked / "code-1" / "mine.py", "+= 0.1", "-= 0.1")
     code, output = exit_code(unpacked, said)
