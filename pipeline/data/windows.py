@@ -30,13 +30,13 @@ class WindowProtocol(Protocol):
 
     @property
     def window(self) -> int:
-        return _span(self.test_days)
+        return span_of(self.test_days)
 
     def fit_ends(self, end: int) -> dict[FitRole, int]:
         return {"validation": end - 2 * self.window, "test": end - self.window, "served": end}
 
     def fitted_from(self, end: int) -> int | None:
-        return end - _span(self.train_days) if self.train_days else None
+        return end - span_of(self.train_days) if self.train_days else None
 
     def since_afresh(self, end: int) -> list[int]:
         """The ends of the fits that lead up to this one. The calendar alone fixes the first."""
@@ -48,6 +48,6 @@ class WindowProtocol(Protocol):
         return database.query("cut_by_time.sql", **cuts)
 
 
-def _span(days: float) -> int:
+def span_of(days: float) -> int:
     """In whole seconds, so that a twenty-fourth of a day is an hour."""
     return round(days * _SECONDS_A_DAY) * 10**9

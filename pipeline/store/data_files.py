@@ -31,7 +31,7 @@ def data_files_of(kind: object) -> list[Declared]:
     """Those of its bases too, whose methods may still read them."""
     bases = getattr(kind, "__mro__", ())
     fixed = [file for base in bases if vars(base).get("data_files") for file in _declared(base)]
-    return [*fixed, *getattr(kind, "_files_of_settings", ())]
+    return [*fixed, *getattr(kind, "files_of_settings", ())]
 
 
 def with_files_of(settings: BaseModel, kind: _Class, folder: Path) -> _Class:
@@ -49,7 +49,7 @@ def with_files_of(settings: BaseModel, kind: _Class, folder: Path) -> _Class:
         paths = {key: str(path) for key, path in _paths(given, folder).items()}
         base.__init__(self, given.model_copy(update=paths), task)
 
-    members = {"__init__": construct, "__module__": kind.__module__, "_files_of_settings": files}
+    members = {"__init__": construct, "__module__": kind.__module__, "files_of_settings": files}
     return cast(_Class, type(kind.__name__, (kind,), members))
 
 

@@ -29,6 +29,7 @@ class Fit:
     rate_share: float = 1.0  # Of every optimiser's learning rate.
     # Whether each user, and each item, is warm. Only those pairs' events give gradients.
     warm: tuple[Array, Array] | None = None
+    active: Array | None = None  # By user. Only their events give gradients, but all are known.
 
     @classmethod
     def of(cls, split: Split, part: Part) -> "Fit":
@@ -53,6 +54,10 @@ class Fit:
         users, items = self.warm
         kept = np.repeat(users[: len(self.ends)], np.diff(log.offsets)) & items[log.items]
         return only_events(log, np.flatnonzero(kept))
+
+    def taught_events(self) -> Log:
+        log = self.warm_events()
+        return log if self.active is None else log.head(np.diff(log.offsets) * self.active)
 
     def histories(self, queries: Queries) -> Log:
         """All that these queries are given, also from before `begins`, and nothing later."""

@@ -125,13 +125,15 @@ class Fitter:
         with seeded(self.seed, self.device):
             model = create_within_memory(self.kind, self.settings, fit.task, self.device)
             events = Events(fit.events(), model.task, self.device)
-            taught = events
+            warm = events
             if isinstance(model, TrainedModel) and fit.warm is not None:
-                taught = Events(fit.warm_events(), model.task, self.device)
-            fit_without_gradients(model, events, taught)
+                warm = Events(fit.warm_events(), model.task, self.device)
+            fit_without_gradients(model, events, warm)
             del events
             if isinstance(model, TrainedModel):
-                weights = self._train(model, taught, fit, progress, saved or {}, started)
+                if fit.active is not None:
+                    warm = Events(fit.taught_events(), model.task, self.device)
+                weights = self._train(model, warm, fit, progress, saved or {}, started)
             else:
                 weights = snapshot(model.state_dict())
         progress.seconds = time.perf_counter() - started

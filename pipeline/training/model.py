@@ -128,12 +128,12 @@ def _without_vectors(task: Task) -> Task:
     )
 
 
-def fit_without_gradients(model: Model, events: Events, taught: Events | None = None) -> None:
-    """Its layers get only the events that it will be `taught`, if those are fewer."""
+def fit_without_gradients(model: Model, events: Events, warm: Events | None = None) -> None:
+    """Its layers get only the events that are `warm`, if those are fewer."""
     with torch.no_grad():
         for layer in model.modules():
             if isinstance(layer, FittedLayer):
-                layer.fit(taught or events)
+                layer.fit(warm or events)
         model.fit(events)
 
 

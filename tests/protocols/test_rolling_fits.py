@@ -14,6 +14,7 @@ from pipeline.definition.benchmark import load_benchmark
 from pipeline.steps.job import Job
 from pipeline.steps.pack import answers
 from pipeline.steps.period import WEIGHTS, fit_of, period_of
+from pipeline.training import loop
 from pipeline.training.loop import Fitter
 from tests.examples import DAY, write_benchmark, write_events
 from tests.protocols.rolled import results_at
@@ -80,6 +81,14 @@ def fitted(monkeypatch):
     return calls
 
 
+@pytest.fixture
+def taught(monkeypatch):
+    """The events that each training took its gradients from."""
+    calls, trainer = [], loop.Trainer
+    monkeypatch.setattr(loop, "Trainer", lambda *given: calls.append(given[1]) or trainer(*given))
+    return calls
+
+
 def test_each_new_date_fits_once_and_tests_what_the_last_one_served(tmp_path, fitted):
     path = weekly(tmp_path)
     earlier = on(path, 3)
@@ -133,11 +142,7 @@ def test_the_champion_knows_the_newest_items_and_what_is_popular_now(tmp_path):
     assert list(stranger) == ["craze"] != list(regular)
 
 
-def test_the_cold_filter_limits_only_what_a_network_learns_from(tmp_path, monkeypatch):
-    from pipeline.training import loop
-
-    taught, trainer = [], loop.Trainer
-    monkeypatch.setattr(loop, "Trainer", lambda *given: taught.append(given[1]) or trainer(*given))
+def test_the_cold_filter_limits_only_what_a_network_learns_from(tmp_path, taught):
     rows = [*log(), ("u1", "rare", ZERO + 1), ("loner", "i1", ZERO + 1)]
     path = weekly(tmp_path, rows, models=(NETWORK, 'name = "pop"'), least=2)
     _, counted = results_at(path, ZERO + 3 * WEEK)
@@ -191,3 +196,11 @@ def test_figures_of_a_reranked_model_are_those_of_its_served_lists(tmp_path):
     items = 'items = { path = "items.csv", attributes = ["kind"] }'
     path = weekly(tmp_path, models=[model], dataset=items)
     assert_tests_what_was_served(path, on(path, 3), on(path, 4))
+
+
+def test_a_warm_start_learns_from_recent_users_and_a_fresh_one_from_all(tmp_path, taught):
+    gone = [("gone", f"i{step}", ZERO - 2 * WEEK + step) for step in range(4)]
+    path = weekly(tmp_path, log() + gone)
+    for week, events in [(3, 0), (4, 4)]:
+        user = SplitFiles(period_of(fits(on(path, week))[2])).users["id"].index_of("gone")
+        assert np.diff(taught[-1].offsets)[user] == events

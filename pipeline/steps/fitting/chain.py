@@ -10,8 +10,9 @@ from safetensors.torch import load_file, save_file
 
 from pipeline import progress
 from pipeline.config import Config
-from pipeline.data.split import Split
+from pipeline.data.split import Array, Split
 from pipeline.data.split_files import SplitFiles
+from pipeline.data.windows import span_of
 from pipeline.errors import NotEnoughDataError
 from pipeline.steps.fitting.fit import Fitting
 from pipeline.steps.job import Job
@@ -25,6 +26,7 @@ from pipeline.training.tensors import Tensors
 
 # Of the fresh fit's epochs, beside the share of the events that are new; and of its rate.
 _EPOCH_SHARE, _RATE_SHARE = 0.08, 0.25
+_ACTIVE_WINDOWS = 4
 _LEAST_QUERIES = 30  # A choice of epochs on fewer is noise, which all later fits would inherit.
 
 # Is given the period, the progress since the fresh start, and the most epochs that it will reach.
@@ -123,11 +125,21 @@ def _fitted(fitter: Fitter, files: SplitFiles, start: _Start | None) -> tuple[Te
         )
     if start:
         whole = replace(whole, start=start.weights, rate_share=start.rate_share)
+        if _can_learn(recent := replace(whole, active=_active(files))):
+            whole = recent
     elif issubclass(fitter.kind, TrainedModel) and _can_choose_epochs(split):
         fitted = fitter.fit_split(split)
         return fitted.weights["test"], fitted.progress
     made, saved = fitter.observer.checkpoint() or (Progress(), {})
     return fitter.fit(whole, made, saved), made
+
+
+def _active(files: SplitFiles) -> Array:
+    """Further epochs on users with nothing recent would only overfit them."""
+    log, cuts = files.split.log, files.output.info["instants"]
+    since = cuts["validation_from"] - (_ACTIVE_WINDOWS - 1) * span_of(files.protocol["test_days"])
+    assert log.times is not None
+    return np.asarray(log.times[log.offsets[1:] - 1] >= since)
 
 
 def _can_choose_epochs(split: Split) -> bool:
@@ -137,7 +149,7 @@ def _can_choose_epochs(split: Split) -> bool:
 
 def _can_learn(fit: Fit) -> bool:
     """Whether some target follows another event."""
-    log = fit.warm_events()
+    log = fit.taught_events()
     follows = np.ones(len(log.items) + 1, bool)
     follows[log.offsets] = False
     return bool((follows[:-1] if log.is_target is None else follows[:-1] & log.is_target).any())
