@@ -40,6 +40,8 @@ def check_references(benchmark: "Benchmark") -> None:
                     f"model '{model.label}' has a search_space, so the file needs [tuning] with "
                     "its number of trials"
                 )
+    if benchmark.recommend:
+        benchmark.recommend.split_among(benchmark.splits)
     for paper in benchmark.published:
         _require_known("[[published]] dataset", [paper.dataset], labels_of(benchmark.datasets))
         _require_known("[[published]] protocol", [paper.protocol], labels_of(benchmark.protocols))

@@ -5,10 +5,11 @@ from typing import Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad
+from torch.nn.functional import gelu, linear, pad
 
 from pipeline.config import Rate
 from pipeline.data.split import Task
+from pipeline.training.events import steps
 from pipeline.training.inputs import EventSettings
 from pipeline.training.kernels.attention import attention
 from pipeline.training.layers import Dropout
@@ -63,6 +64,12 @@ class DistanceBias(nn.Module):
         oldest_first = self.bias.view(self.heads, -1)[:, :length].flip(1)
         return pad(oldest_first, (0, length - 1), value=future).unfold(1, length, 1).flip(1)
 
+    def at(self, places: Tensor, length: int) -> Tensor:
+        """Rows x heads x length: what `forward` has for these steps, with a hidden future."""
+        back = places[:, None] - steps(length, places)
+        biases = self.bias.view(self.heads, -1)[:, back.clamp(min=0)]
+        return biases.where(back >= 0, -math.inf).transpose(0, 1)
+
 
 def split_heads(values: Tensor, heads: int, parts: int) -> tuple[Tensor, ...]:
     """Rows x steps x (parts * dim) becomes `parts` tensors of rows x heads x steps x width."""
@@ -88,7 +95,18 @@ class Block(nn.Module):
 
     def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
         query, key, value = split_heads(self.project(self.attention_norm(states)), self.heads, 3)
-        attended = attention(query, key, value, mask, self.training)
+        return self._updated(states, attention(query, key, value, mask, self.training))
+
+    def at(self, states: Tensor, places: Tensor, mask: Tensor) -> Tensor:
+        """Rows x dim: `forward` for one step of each row. `mask` is rows x heads x steps."""
+        normed, own = self.attention_norm(states), (steps(len(states), states), places)
+        for_query, for_others = self.project.weight.tensor_split([states.shape[2]])
+        (query,) = split_heads(linear(normed[own][:, None], for_query), self.heads, 1)
+        key, value = split_heads(linear(normed, for_others), self.heads, 2)
+        attended = attention(query, key, value, mask[:, :, None], self.training)
+        return self._updated(states[own][:, None], attended)[:, 0]
+
+    def _updated(self, states: Tensor, attended: Tensor) -> Tensor:
         states = states + self.dropout(self.merge(join_heads(attended)))
         hidden = gelu(self.expand(self.forward_norm(states)))
         return states + self.dropout(self.contract(hidden))

@@ -134,13 +134,26 @@ class Horizon(SequenceModel):
         return weights / weights.sum().clamp(min=1e-6)
 
     def states(self, batch: Sequences) -> Tensor:
+        return self.output_dropout(self.stack(self._inputs(batch)))
+
+    def last_state(self, history: History, width: int) -> Tensor:
+        """The last block works out one step only. A subclass may have changed any part."""
+        if self.training or type(self) is not Horizon:
+            return super().last_state(history, width)
+        *blocks, last = self.stack.blocks
+        assert isinstance(last, HorizonBlock)
+        states = self.stack.first_norm(self._inputs(history.latest(width)))
+        for block in blocks:
+            states = block(states)
+        places = history.lengths.clamp(1, width) - 1
+        return self.stack.last_norm(last.at(states, places, last.distances.at(places, width)))
+
+    def _inputs(self, batch: Sequences) -> Tensor:
         items = self.item_vectors.inputs(self.items(batch.items), batch.items)
         inputs = self.event_inputs(items, batch)
         if self.described is not None:
             inputs = inputs + rows(self.attributes, batch.items).float() @ self.described
-        return self.output_dropout(
-            self.stack(inputs + self.gaps(batch.gaps) if self.gaps else inputs)
-        )
+        return inputs + self.gaps(batch.gaps) if self.gaps else inputs
 
     def output(self) -> tuple[Tensor, Tensor | None]:
         table, bias = self.item_vectors.output(self.items.weight, self.bias)

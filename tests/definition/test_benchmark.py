@@ -3,6 +3,7 @@ import pytest
 from pipeline import api
 from pipeline.definition.benchmark import benchmark_files, load_benchmark
 from pipeline.errors import SeqbenchError
+from tests.examples import write_benchmark
 
 DATASETS = 'datasets = [{ name = "ml-100k" }, { name = "ml-1m" }]\n'
 PROTOCOLS = 'protocols = [{ name = "caser" }]\n'
@@ -166,3 +167,10 @@ def test_narrowing_takes_labels_or_whole_sweeps(written):
     assert whole.narrowed() == whole
     with pytest.raises(SeqbenchError, match="Did you mean 'caser'"):
         whole.narrowed(models=["casr"])
+
+
+def test_lists_of_one_of_several_champions_are_refused_before_any_work(tmp_path):
+    protocols = 'name = "caser"\n[[protocols]]\nname = "leave-one-out"'
+    path = write_benchmark(tmp_path, protocol=protocols, top='recommend = { out = "lists.csv" }')
+    with pytest.raises(SeqbenchError, match="protocol"):
+        load_benchmark(path)

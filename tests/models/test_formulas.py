@@ -107,6 +107,15 @@ def test_horizon_ranks_with_its_latest_weights():
     assert torch.equal(model.output()[0], model.train().output()[0])
 
 
+@pytest.mark.parametrize("layers", [1, 3])
+def test_horizons_short_cut_to_the_last_state_equals_the_whole_way(layers):
+    events = events_of(SEQUENCES, 5)
+    model, users = made("horizon", events, dim=8, layers=layers), torch.arange(4)
+    history = events.history(users, events.offsets[users + 1])
+    whole = model.encode_batch(history.latest(6))
+    torch.testing.assert_close(model.last_state(history, 6), whole)
+
+
 @pytest.mark.parametrize("side", [3, 5])
 def test_cosrecs_patches_equal_a_convolution(side):
     torch.manual_seed(0)
