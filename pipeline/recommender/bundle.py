@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
@@ -59,16 +60,21 @@ def _rewritten(code: Iterable[Source], sources: Sources) -> dict[str, str]:
     for source in code:
         for parent in with_parents(_inside(source.name))[:-1]:
             files.setdefault(f"{parent.replace('.', '/')}/__init__.py", "")
-        tree = _Redirection(source, sources).visit(source.parse())
-        files[str(_file_of(source))] = f"{ast.unparse(tree)}\n"
+        copied = frozenset(filter(sources.is_code, map(top_of, source.imports)))
+        files[str(_file_of(source))] = _redirected(source, copied)
     return files
+
+
+@cache  # Every result of a run is packed with much the same modules.
+def _redirected(source: Source, copied: frozenset[str]) -> str:
+    return f"{ast.unparse(_Redirection(source, copied).visit(source.parse()))}\n"
 
 
 class _Redirection(ast.NodeTransformer):
     """Points a module's imports of code at the copies in the package."""
 
-    def __init__(self, source: Source, sources: Sources) -> None:
-        self._source, self._sources = source, sources
+    def __init__(self, source: Source, copied: frozenset[str]) -> None:
+        self._source, self._copied = source, copied
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
         if not node.level and (copy := self._copy_of(node.module)):
@@ -87,7 +93,7 @@ class _Redirection(ast.NodeTransformer):
 
     def _copy_of(self, name: str | None) -> str | None:
         module = self._source.absolute(name)
-        return f"{_UNNAMED}.{_inside(module)}" if self._sources.is_code(module) else None
+        return f"{_UNNAMED}.{_inside(module)}" if top_of(module) in self._copied else None
 
 
 def _inside(module: str) -> str:

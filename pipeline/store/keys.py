@@ -13,7 +13,7 @@ from typing import Any
 
 from pipeline.settings import bundled
 from pipeline.store.data_files import data_files_of
-from pipeline.store.reach import Reach
+from pipeline.store.reach import reach_of
 
 KEYED = False
 _SQL_WORD = re.compile(
@@ -46,7 +46,7 @@ def source_digest(roots: Iterable[Any], unused: Iterable[Any] = ()) -> str:
     that users' code uses. A module that changes no result stays out by setting `KEYED = False`.
     """
     roots = list(roots)
-    reach = Reach(roots, unused)
+    reach = reach_of(roots, list(unused))
     patterns = {name for one in reach.statements for name in one.form.sql_files}
     sql = [_sql_digests(pattern) for pattern in sorted(patterns)]
     data = [_data_digest(file.path) for root in roots for file in data_files_of(root)]

@@ -184,6 +184,19 @@ class Reach:
                     yield star.then([name])
 
 
+_OF_OUR_CODE: dict[tuple[tuple[Reference, ...], ...], Reach] = {}
+
+
+def reach_of(roots: Sequence[Any], unused: Sequence[Any] = ()) -> Reach:
+    """Our own code is read once in a process, so what it reaches is worked out once."""
+    if not all(is_ours(one.__module__) for one in (*roots, *unused)):
+        return Reach(roots, unused)
+    key = tuple(tuple(map(_reference, some)) for some in (roots, unused))
+    if key not in _OF_OUR_CODE:
+        _OF_OUR_CODE[key] = Reach(roots, unused)
+    return _OF_OUR_CODE[key]
+
+
 def _reference(root: Any) -> Reference:
     """A nested function or class stands for the top-level one that holds it."""
     return Reference(root.__module__, (root.__qualname__.partition(".")[0],))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
@@ -102,6 +103,7 @@ class Fitter:
     seed: int
     device: torch.device
     observer: Observer = field(default_factory=Observer)
+    _models: WeakSet[Model] = field(default_factory=WeakSet, init=False, compare=False)
 
     def fit_split(self, split: Split, refit: bool = True) -> Fitted:
         """Chooses the epoch on validation, then refits for as long if the protocol asks."""
@@ -110,8 +112,8 @@ class Fitter:
             saved = prefixed("best", self.fit(Fit.of(split, "validation"), progress, saved))
         weights: dict[Part, Tensors] = {"validation": under("best", saved)}
         if refit and split.refit:
-            if progress.curve:
-                gc.collect()  # An own model that refers to itself would still be held.
+            if self._models:
+                gc.collect()  # An own model that refers to itself is still held.
             again = replace(Fit.of(split, "test"), epochs=progress.best_epoch)
             weights["test"] = self.fit(again, progress, saved)
         return Fitted(weights, progress)
@@ -124,6 +126,7 @@ class Fitter:
         started = time.perf_counter() - progress.seconds
         with seeded(self.seed, self.device):
             model = create_within_memory(self.kind, self.settings, fit.task, self.device)
+            self._models.add(model)
             events = Events(fit.events(), model.task, self.device)
             warm = events
             if isinstance(model, TrainedModel) and fit.warm is not None:
