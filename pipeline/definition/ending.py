@@ -19,7 +19,7 @@ def add_ending(steps: "Plan") -> None:
 
 def add_consequences(steps: "Plan", benchmark: Benchmark) -> None:
     """Adds what the file asks for once the verdict is out."""
-    # A dead feed leaves a window with nothing to run, which a schedule must not pass over.
+    # No one watches a weekly job, so a fault must not end in a green run.
     rolls = any(protocol.load().rolls for _, protocol in benchmark.splits)
     if benchmark.gate or (benchmark.schedule and rolls):
         steps.add("gate", judged="judge", after=steps.ids("announce"))

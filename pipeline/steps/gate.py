@@ -12,8 +12,8 @@ def gate(job: Job, judged: Output, after: list[Output]) -> Output:
     for split in judged.info["splits"]:
         standing = standings[split["dataset"], split["protocol"]]
         title = " / ".join(standing.place)
-        # Without a [gate], only a date that a fault in the data left with no result fails its run.
-        if job.benchmark.gate or standing.editions[job.as_of].last.starved:
+        # Without a [gate], the step is here for the splits that roll.
+        if job.benchmark.gate or standing.editions[job.as_of].last.window:
             alarms += [f"{title}: {one}" for one in standing.alarms(job.as_of, split["models"])]
         notes += [f"{title}: {one}" for one in standing.verdict(job.as_of).notes]
     if job.task_url:  # The terminal shows these at the end.

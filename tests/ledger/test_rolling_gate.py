@@ -52,7 +52,8 @@ def test_a_served_fit_that_is_broken_fails_on_the_first_date(tmp_path):
         " def score(self, h): return super().score(h) * (-1 if self.task.users > 40 else 1)"
     )
     rows = events(weeks=2)
-    shop = Shop(tmp_path, [*rows, ("last", *rows[-1][1:])], ['name = "mine.py:Mine"'], test_days=2)
+    rows.append(("last", *rows[-1][1:]))
+    shop = Shop(tmp_path, rows, ['name = "mine.py:Mine"'], SCHEDULE, test_days=2)
     verdict, is_red = run(shop, 2)
     assert (verdict.at_fault, is_red, shop.status().champion) == (["model"], True, None)
     assert "the fit to be served" in verdict.causes[0]
