@@ -37,7 +37,7 @@ def answer(
     kind, config = load_trained(name, trained, job.benchmark.folder)
     length = depth or list_length(job.benchmark, protocol)
     fits = {part: fit_of(trained, part) for part in PARTS}
-    periods = {part: SplitFiles(period_of(fits[part])) for part in PARTS}
+    periods = {part: SplitFiles(period_of(trained, part)) for part in PARTS}
     launched: dict[Part, Stocktaking] = {}
     if kind.reads_vectors(config) and split.info["has_vectors"]:
         items = prepared.path("items.parquet")
@@ -73,6 +73,7 @@ def answer(
     recipe = {
         "split": split.digest,
         "fits": {part: [fit.key, fit.digest] for part, fit in fits.items()},
+        "periods": trained.recipe["features"],
         "launched": {part: one.digest for part, one in launched.items()},
         "length": length,
         "candidates": bool(depth),

@@ -116,7 +116,7 @@ class _Side:
         files = self.exam.files
         if not self._rolls:
             return files.split.item_counts(part)
-        period = SplitFiles(period_of(fit_of(self.results[0].sources["trained"], part)))
+        period = SplitFiles(period_of(self.results[0].sources["trained"], part))
         counts = period.split.item_counts("test")
         ids = period.items["id"].head(len(counts))
         return files.items["id"].replace_strict(ids, pl.Series(counts), default=0).to_numpy()

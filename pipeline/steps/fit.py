@@ -61,13 +61,15 @@ def fit(
         ) as track:
             tested = fitted("test", track)
         fits = {role: fitted(role).ref for role in periods}
-        draft.info = tested.info | {"model": name, "fits": fits}
+        lasts = {role: some[-1].ref for role, some in periods.items()}
+        draft.info = tested.info | {"model": name, "fits": fits, "periods": lasts}
         draft.digest = keys.digest(fits)
 
     recipe = {
         "settings": config.model_dump(mode="json"),
         "seed": seed,
         "periods": {role: chain.recipe(some) for role, some in periods.items()},
+        "features": {role: some[-1].digest for role, some in periods.items()},
         "class": kind.__name__,
         "code": keys.source_digest([kind]),
     }

@@ -73,11 +73,12 @@ def fit_of(trained: Output, role: FitRole) -> Output:
     return trained.source(trained.info["fits"][role])
 
 
-def period_of(fit: Output) -> Output:
-    return fit.source(fit.info["period"])
+def period_of(trained: Output, role: FitRole) -> Output:
+    """Not the one that the fit names, which may have older features that the fit never read."""
+    return trained.source(trained.info["periods"][role])
 
 
 def served_events(sources: dict[str, Output]) -> Output:
     """The split whose ids a result's packed model has."""
     trained = sources["trained"]
-    return period_of(fit_of(trained, "served")) if "fits" in trained.info else sources["split"]
+    return period_of(trained, "served") if "fits" in trained.info else sources["split"]

@@ -147,7 +147,8 @@ def test_the_cold_filter_limits_only_what_a_network_learns_from(tmp_path, taught
     path = weekly(tmp_path, rows, models=(NETWORK, 'name = "pop"'), least=2)
     _, counted = results_at(path, ZERO + 3 * WEEK)
     served = fits(counted)[2]
-    files, counts = SplitFiles(period_of(served)), load_file(served.path(WEIGHTS))["counts"]
+    files = SplitFiles(period_of(counted.sources["trained"], "served"))
+    counts = load_file(served.path(WEIGHTS))["counts"]
     rare = files.items["id"].index_of("rare")
     assert counts[rare] == 1 and counts.sum() == sum(row[2] < ZERO + 3 * WEEK for row in rows)
     events = taught[-1]
@@ -188,19 +189,25 @@ def test_a_launched_item_is_ranked_by_its_vector_whose_axes_a_warm_start_keeps(t
     assert np.array_equal(first["item_vectors.whitening"], last["item_vectors.whitening"])
 
 
-def test_figures_of_a_reranked_model_are_those_of_its_served_lists(tmp_path):
+def test_a_reranked_model_is_served_as_tested_also_after_the_attributes_change(tmp_path, fitted):
     ids = sorted({row[1] for row in log()})
-    kinds = [f"k{len(item) + int(item[-1]) % 2}" for item in ids]
-    pl.DataFrame({"item": ids, "kind": kinds}).write_csv(tmp_path / "items.csv")
     model = 'name = "markov"\nrerank = { name = "mmr", relevance_weight = 0.1, candidates = 20 }'
     items = 'items = { path = "items.csv", attributes = ["kind"] }'
     path = weekly(tmp_path, models=[model], dataset=items)
-    assert_tests_what_was_served(path, on(path, 3), on(path, 4))
+    for count in (2, 5):
+        kinds = [f"k{int(item[1:]) % count}" for item in ids]
+        pl.DataFrame({"item": ids, "kind": kinds}).write_csv(tmp_path / "items.csv")
+        assert_tests_what_was_served(path, on(path, 3), on(path, 4))
+    assert len(fitted) == 4
 
 
 def test_a_warm_start_learns_from_recent_users_and_a_fresh_one_from_all(tmp_path, taught):
     gone = [("gone", f"i{step}", ZERO - 2 * WEEK + step) for step in range(4)]
     path = weekly(tmp_path, log() + gone)
     for week, events in [(3, 0), (4, 4)]:
-        user = SplitFiles(period_of(fits(on(path, week))[2])).users["id"].index_of("gone")
+        user = (
+            SplitFiles(period_of(on(path, week).sources["trained"], "served"))
+            .users["id"]
+            .index_of("gone")
+        )
         assert np.diff(taught[-1].offsets)[user] == events

@@ -16,7 +16,7 @@ from pipeline.data.windows import span_of
 from pipeline.errors import NotEnoughDataError
 from pipeline.steps.fitting.fit import Fitting
 from pipeline.steps.job import Job
-from pipeline.steps.period import WEIGHTS, period_of
+from pipeline.steps.period import WEIGHTS
 from pipeline.store.outputs import Draft, Output
 from pipeline.training.fit import Fit
 from pipeline.training.growing import Names, carried_over
@@ -42,7 +42,10 @@ class Chain:
     _made: dict[tuple[str, ...], Output] = field(default_factory=dict)
 
     def recipe(self, periods: Sequence[Output]) -> list[str]:
-        return [Fitting(self.job, self.kind, one).digest([self.config]) for one in periods]
+        """With each one's last window, which says who is active."""
+        digests = (Fitting(self.job, self.kind, one).digest([self.config]) for one in periods)
+        cuts = (one.info["instants"]["validation_from"] for one in periods)
+        return [f"{digest} {cut}" for digest, cut in zip(digests, cuts, strict=True)]
 
     def fit(self, periods: Sequence[Output], on_epoch: OnEpoch) -> Output:
         """On the last period. The earlier fits are made only if this one is missing."""
@@ -79,7 +82,7 @@ class Chain:
             earlier = self.fit(periods[:-1], on_epoch)
         except (NotEnoughDataError, DivergedError):
             return None
-        now, then = SplitFiles(periods[-1]), SplitFiles(period_of(earlier))
+        now, then = SplitFiles(periods[-1]), SplitFiles(earlier.source(earlier.info["period"]))
         names = self._names(now), self._names(then)
         saved = load_file(earlier.path(WEIGHTS))
         weights = carried_over(self.kind, self.config, now.split.task, self.seed, *names, saved)
