@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.steps import garbage
+
 # Tests run side by side, and their tensors are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -38,6 +40,13 @@ def mlflow_client(home, _empty_mlflow_database):
     home.mkdir(exist_ok=True)
     (home / "mlflow.db").write_bytes(_empty_mlflow_database.read_bytes())
     return connect(read_settings()).client
+
+
+@pytest.fixture
+def quick_collections():
+    """For tests with many refits, each of which would walk the whole process's objects."""
+    with garbage.collected_at_end():
+        yield
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from pipeline.testing import RULES, ContractError, check_model
 from pipeline.training.fit import Fit
 from tests.documents import write_files_of
 
+pytestmark = pytest.mark.usefixtures("quick_collections")
+
 
 class Sound(SequenceModel):
     max_length = 9

@@ -23,7 +23,10 @@ from tests.splits import (
     with_candidates,
 )
 
-pytestmark = pytest.mark.parametrize("name", plugins.files("model"))
+pytestmark = [
+    pytest.mark.parametrize("name", plugins.files("model")),
+    pytest.mark.usefixtures("quick_collections"),
+]
 
 ITEMS = 60
 SMALL = {"dim": 16, "channels": 16, "layers": 1, "batch_size": 256, "learning_rate": 0.02}
