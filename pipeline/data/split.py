@@ -45,6 +45,9 @@ class Log:
         arrays = vars(self).items()
         return {name: array for name, array in arrays if name != "offsets" and array is not None}
 
+    def values_by_name(self, names: Sequence[str]) -> dict[str, Array]:
+        return {} if self.values is None else dict(zip(names, self.values.T, strict=True))
+
     def between(self, begins: Array, ends: Array) -> "Log":
         """A copy with user u's events from begins[u] up to ends[u], and with no further users."""
         lengths = ends - begins

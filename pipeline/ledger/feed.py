@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
-from pipeline.config import nanoseconds
+from pipeline.config import moment_of, nanoseconds
 from pipeline.ledger.facts import Promotion, Round
 from pipeline.ledger.health import Health
 from pipeline.store.names import occasion
@@ -46,7 +46,7 @@ class Feed:
             )
         if before := self._stalled_since(one):
             assert one.newest is not None
-            last = datetime.fromtimestamp(one.newest // 10**9, UTC)
+            last = moment_of(one.newest)
             return (
                 f"No event is new since {occasion(before.as_of)}: "
                 f"the last is of {last:%Y-%m-%d %H:%M:%S} UTC."

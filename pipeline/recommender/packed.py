@@ -71,7 +71,7 @@ def as_asked(
         "kinds": log.kinds,
         "kind_names": kinds,
         "session_starts": log.session_starts,
-        "values": {} if log.values is None else dict(zip(values, log.values.T, strict=True)),
+        "values": log.values_by_name(values),
         "is_target": log.is_target,
         "users": queries.users,
         "lengths": queries.lengths,

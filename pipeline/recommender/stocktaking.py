@@ -51,7 +51,7 @@ class Stocktaking:
         """In the catalogue's columns, which follow the names' order. Others are left out."""
         if (known := self._files.split.task.attributes) is None:
             return None
-        names = self._catalogue["attributes"].explode().drop_nulls().unique().sort()
+        names = self._files.attribute_names
         pairs = self._later.select("attributes").with_row_index("row").explode("attributes")
         columns = pl.col("attributes").cast(pl.Enum(names), strict=False).to_physical()
         cells = pairs.select("row", columns).drop_nulls()

@@ -49,8 +49,7 @@ def answer(
     def build(draft: Draft) -> None:
         files = SplitFiles(split)
         data, users, items = files.split, files.users["id"].to_list(), files.items["id"].to_list()
-        columns = () if data.log.values is None else data.log.values.T
-        values = dict(zip(data.task.values, columns, strict=True))
+        values = data.log.values_by_name(data.task.values)
         draft.info["seconds"] = {}
         with measured_device(job.settings, draft.info) as device:
             for part in PARTS:

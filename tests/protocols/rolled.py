@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from pipeline.api.stored_results import only
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
 from pipeline.steps.job import Job
@@ -14,9 +15,7 @@ def walked(path, seconds=None):
     as_of = None if seconds is None else datetime.fromtimestamp(seconds, UTC)
     job = Job(load_benchmark(path), as_of)
     steps = plan(job.benchmark)
-    needed = {step for score in steps.ids("score") for step in steps.lineage(score)}
-    for step in steps.keys() - needed:
-        del steps[step]
+    steps = only(steps, steps.ids("score"))
     return job, steps, walk(job, steps)
 
 
