@@ -198,9 +198,9 @@ def test_trials_are_child_runs_once_for_all_seeds(tmp_path, mlflow_client):
     assert [run.data.metrics["trial/validation"] for run in children] == [
         t["value"] for t in trials
     ]
-    assert {run.data.tags["mlflow.parentRunId"] for run in children} == {
-        runs(mlflow_client)[0].info.run_id
-    }
+    # By name: a training that ends before its live curve begins gets its run later.
+    [first] = [r for r in runs(mlflow_client) if r.info.run_name == "caser / shop / caser / seed 0"]
+    assert {run.data.tags["mlflow.parentRunId"] for run in children} == {first.info.run_id}
     assert steps_of(mlflow_client, children[0], "train/validation") == [1, 2]
 
 
