@@ -31,7 +31,7 @@ from pipeline.models import (
 from pipeline.models._idsr_decoder import TINY, ListDecoder, Shortlist, normalised
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings, WindowEncoder
 from pipeline.training.kernels.softmax import mixture_loss
-from pipeline.training.ranker import refuse_nan
+from pipeline.training.scoring import refuse_nan
 
 
 class IdsrSettings(RecurrentSettings):

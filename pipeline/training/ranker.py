@@ -1,7 +1,5 @@
 """Exact ranks over the catalogue or a query's candidates, by one rule for every model."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,9 +11,9 @@ from pipeline.errors import SeqbenchError
 from pipeline.training.among import OrderAmong
 from pipeline.training.events import Events, History
 from pipeline.training.kernels.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
-from pipeline.training.model import DivergedError, ListModel, Model
+from pipeline.training.model import ListModel, Model
 from pipeline.training.order import Hidden, Order
-from pipeline.training.unknown_items import KnownEvents
+from pipeline.training.scoring import Scorer
 
 # Scores a batch. On a CPU the passes over them should stay in cache.
 _SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**26}
@@ -37,8 +35,7 @@ def rank(
 ) -> Ranking:
     """Each query's top `depth` and its targets' ranks. `by_score` skips a list model's decoder.
 
-    Items that the model does not know rank last and leave its histories. Where that empties one,
-    the scores are the items' `counts`, if those are given. No list has a `barred` item.
+    `counts` are those of `Scorer`. No list has a `barred` item.
     A `frozen` model has not changed since its `eval`, so what it has put together still holds.
     """
     if not frozen:
@@ -46,12 +43,12 @@ def rank(
     reuse_freed_memory()
     items = events.task.items
     decodes = isinstance(model, ListModel) and not by_score
-    size = batch_size or _batch_size(items, events.device)
+    size = batch_size or queries_at_once(items, events.device)
     width = min(depth, items)
     lists = np.full((len(queries), depth), NO_ITEM, np.int32)
     scores = np.full((len(queries), depth), -np.inf, np.float32)
     ranks = np.empty(len(queries.targets))
-    known = KnownEvents(events, model.task) if model.task.items < items else None
+    scorer = Scorer(events, counts)
 
     def on_device(numbers: Array) -> Tensor:
         return torch.tensor(numbers, device=events.device).long()
@@ -64,25 +61,17 @@ def rank(
     first = 0
     while first < len(queries):
         last = min(first + size, len(queries))
-        users = on_device(queries.users[first:last])
-        ends = events.offsets[users] + on_device(queries.lengths[first:last])
         offsets = queries.target_offsets[first : last + 1]
         targets = slice(offsets[0], offsets[-1])
         try:
-            history = events.history(users, ends)
-            if known:
-                history = replace(known.history(users, ends), users=history.users)
-            hidden: Hidden = events.seen(users, ends) if events.task.hide_seen else None
-            if queries.candidates:
-                hidden = _outside(queries.candidates, slice(first, last), hidden, events)
+            users, ends, hidden = batch_of(events, queries, slice(first, last))
             if decodes:
+                history = scorer.history(model, users, ends)
                 allowed = ~_mask(hidden, history, items)
                 allowed = allowed if on_sale is None else allowed & on_sale
                 lists[first:last, :width] = _decode(model, history, allowed, width)
             else:
-                values = _checked_scores(model, history)
-                if known:
-                    values = _widened(values, history, items, counts)
+                values = scorer.scores(model, users, ends)
                 order: Order | OrderAmong
                 if queries.candidates and isinstance(hidden, Tensor):
                     own = queries.candidates.take(np.arange(first, last))
@@ -107,9 +96,22 @@ def rank(
     return Ranking.of_lists(lists, queries) if decodes else Ranking(lists, ranks, scores)
 
 
-def _batch_size(items: int, device: torch.device) -> int:
+def queries_at_once(items: int, device: torch.device) -> int:
     reusable = LARGEST_REUSED_BYTES // (4 * items) - 1
     return max(_SCORES_AT_ONCE[device.type] // items, min(reusable, _AMPLE_BATCH), _LEAST_BATCH)
+
+
+def batch_of(events: Events, queries: Queries, batch: slice) -> tuple[Tensor, Tensor, Hidden]:
+    """These queries' users, where their histories end, and what their lists may not hold."""
+    users, lengths = (
+        torch.tensor(numbers[batch], device=events.device).long()
+        for numbers in (queries.users, queries.lengths)
+    )
+    ends = events.offsets[users] + lengths
+    hidden: Hidden = events.seen(users, ends) if events.task.hide_seen else None
+    if queries.candidates:
+        hidden = _outside(queries.candidates, batch, hidden, events)
+    return users, ends, hidden
 
 
 def _outside(candidates: Candidates, batch: slice, seen: Hidden, events: Events) -> Tensor:
@@ -132,13 +134,6 @@ def _mask(hidden: Hidden, history: History, items: int) -> Tensor:
     return mask
 
 
-def _widened(scores: Tensor, history: History, items: int, counts: Array | None) -> Tensor:
-    if counts is not None:
-        popular = scores.new_tensor(counts[: scores.shape[1]])
-        scores = scores.where(history.lengths[:, None] > 0, popular)
-    return pad(scores, (0, items - scores.shape[1]), value=-torch.inf)
-
-
 def _decode(model: Model, history: History, allowed: Tensor, length: int) -> Tensor:
     assert isinstance(model, ListModel)
     allowed = allowed[:, : model.task.items]
@@ -148,19 +143,3 @@ def _decode(model: Model, history: History, allowed: Tensor, length: int) -> Ten
     if not ((lists == NO_ITEM) | ((lists == places) & allowed.gather(1, places))).all():
         raise SeqbenchError(f"{type(model).__name__}.recommend listed an item that is not allowed")
     return pad(lists, (0, length - lists.shape[1]), value=NO_ITEM).cpu()
-
-
-def _checked_scores(model: Model, history: History) -> Tensor:
-    scores = model.score(history)
-    expected = (len(history), model.task.items)
-    if tuple(scores.shape) != expected:
-        raise SeqbenchError(
-            f"{type(model).__name__}.score gave shape {tuple(scores.shape)}, not {expected}"
-        )
-    return refuse_nan(scores.float())
-
-
-def refuse_nan(scores: Tensor) -> Tensor:
-    if scores.max().isnan():
-        raise DivergedError("the model gave NaN scores; if it diverged, lower its learning_rate")
-    return scores
