@@ -36,7 +36,7 @@ class _StoreWithoutTraining(Store):
 
 @dataclass(frozen=True)
 class JobWithoutTraining(Job):
-    """It still reads and splits the data, and ranks and scores with stored weights."""
+    """It still reads and splits the data, and blends, ranks and scores with stored weights."""
 
     @cached_property
     def store(self) -> Store:
@@ -100,7 +100,9 @@ def _findings(
             findings.results[label] = [Result(one) for step in seeds if (one := output(step.id))]
             continue
         failed = next(one for one in steps.lineage(lacking[0].id) if one in errors)
-        if isinstance(error := errors[failed], NotTrainedError):
+        if member := steps.member_behind(lacking[0].id, failed):
+            findings.gaps[label] = f"its member {member} has no result"
+        elif isinstance(error := errors[failed], NotTrainedError):
             missing = [step.arguments["seed"] for step in lacking]
             findings.gaps[label] = why_untrained(job, findings, label, missing, error)
         else:

@@ -19,6 +19,6 @@ def command() -> None:
         print(f"  {name:16}{description}")
     for family in get_args(plugins.Family):
         print(f"\n{family}s")
-        for name, path in plugins.files(family).items():
+        for name, path in plugins.offered(family).items():
             shown = name.replace("-", "_") if family == "metric" else name
             print(f"  {shown:16}{plugins.summary(path)}")

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 from pipeline.config import Config, Rate, listed
 from pipeline.config.errors import ConfigError
 from pipeline.data.candidates import marked
+from pipeline.definition.blends import members
 from pipeline.definition.entries import DatasetEntry, ModelEntry, ProtocolEntry
 from pipeline.definition.inheritance import Inheritance, inheritance
 from pipeline.definition.recommending import Recommending
@@ -130,8 +131,18 @@ class Benchmark(BenchmarkFile):
     def inheritance(
         self, dataset: DatasetEntry, protocol: ProtocolEntry, model: ModelEntry
     ) -> Inheritance:
-        peers = [one for one in self.models + self.left_out if one.applies_to(dataset, protocol)]
-        return inheritance(model, peers, pair_name(dataset, protocol))
+        return inheritance(model, self._peers(dataset, protocol), pair_name(dataset, protocol))
+
+    def members(
+        self, dataset: DatasetEntry, protocol: ProtocolEntry, model: ModelEntry
+    ) -> list[ModelEntry]:
+        """Of a blend. Any other entry has none."""
+        if not model.of:
+            return []
+        return members(model, self._peers(dataset, protocol), pair_name(dataset, protocol))
+
+    def _peers(self, dataset: DatasetEntry, protocol: ProtocolEntry) -> list[ModelEntry]:
+        return [one for one in self.models + self.left_out if one.applies_to(dataset, protocol)]
 
     def narrowed(
         self,
@@ -140,7 +151,7 @@ class Benchmark(BenchmarkFile):
         models: Sequence[str] | None = None,
         seeds: int | Sequence[int] | None = None,
     ) -> Self:
-        """Only the entries with these labels. Seeds replace the file's."""
+        """Only the entries with these labels, and their members. Seeds replace the file's."""
         datasets, protocols, models = listed(datasets), listed(protocols), listed(models)
         groups = [model.group for model in self.models]
         require_entries(self, "dataset", datasets, labels_of(self.datasets))
@@ -152,7 +163,16 @@ class Benchmark(BenchmarkFile):
             "seeds": listed(seeds) or self.seeds,
             "models": (),
         }
-        kept = tuple(m for m in self.models if not models or {m.label, m.group} & set(models))
+        named = [m for m in self.models if not models or {m.label, m.group} & set(models)]
+        needed = [
+            member
+            for dataset, protocol in self.splits
+            if dataset in values["datasets"] and protocol in values["protocols"]
+            for model in named
+            if model.applies_to(dataset, protocol)
+            for member in self.members(dataset, protocol, model)
+        ]
+        kept = tuple(m for m in self.models if m in named or m in needed)
         values["left_out"] = [*self.left_out, *(m for m in self.models if m not in kept)]
         # Set apart from parsing, which would sweep a list-valued setting a second time.
         narrowed = self.parse(values, self.name).model_copy(update={"models": kept})

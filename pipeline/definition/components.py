@@ -60,8 +60,13 @@ def load_space(
 
 
 def load_trained(name: str, trained: "Output", folder: Path) -> tuple[type["Model"], Config]:
-    """The model that a `train` output's weights belong to."""
+    """The model that a `train` output's weights belong to, or a `blend` output's."""
     kind, config = load_model(name, trained.recipe["settings"], folder)
+    if members := trained.recipe.get("members"):
+        from pipeline.models.blend import Blend
+
+        pairs = zip(members, trained.recipe["settings"]["members"], strict=True)
+        kind = Blend.of(load_model(one["name"], settings, folder)[0] for one, settings in pairs)
     if trained.recipe["code"] != keys.source_digest([kind]):
         raise SeqbenchError(
             f"the code of '{name}' is not what it was trained with. If it was edited during the "
@@ -106,7 +111,10 @@ def check(benchmark: Benchmark) -> None:
 def _check_model(
     benchmark: Benchmark, dataset: DatasetEntry, protocol: ProtocolEntry, model: ModelEntry
 ) -> None:
-    _check_settings(benchmark, dataset, protocol, model)
+    if not model.of:
+        _check_settings(benchmark, dataset, protocol, model)
+    for member in benchmark.members(dataset, protocol, model):
+        _require_scores(load_model_class(member.name, benchmark.folder), member, model)
     if not model.rerank:
         return
     _require_attributes(dataset, f"the re-ranker of '{model.label}'")
@@ -140,6 +148,15 @@ def _check_settings(
     for config in valid_configs(kind.Settings, model.settings, points, where, model.own_keys()):
         with_files_of(config, kind, benchmark.folder)
     return points
+
+
+def _require_scores(kind: type["Model"], member: ModelEntry, blend: ModelEntry) -> None:
+    from pipeline.training.model import ListModel
+
+    if kind.score is ListModel.score:
+        raise SeqbenchError(
+            f"model '{blend.label}': of: '{member.label}' gives only lists, and no scores to blend"
+        )
 
 
 def _require_attributes(dataset: DatasetEntry, user: str) -> None:

@@ -147,6 +147,23 @@ class ModelEntry(Entry):
     tune: bool = True
     search_space: dict[str, Axis] | None = None  # In place of the model's own.
     tuned_from: str | None = None
+    of: tuple[str, ...] | None = None  # A blend's members, by label.
+
+    @model_validator(mode="after")
+    def _only_a_blend_has_members(self) -> Self:
+        place = f"model '{self.label}'"
+        if self.name != plugins.BLEND:
+            if self.of is not None:
+                raise ValueError(f'{place} has `of`, which is only for name = "blend"')
+            return self
+        given = [key for key in ("search_space", "tuned_from") if getattr(self, key) is not None]
+        for key in [*self.settings, *given]:
+            raise ValueError(f"{place} has '{key}', but a blend's only setting is `of`")
+        if not self.of or len(self.of) < 2:
+            raise ValueError(f'{place} needs the labels of at least two models, as of = ["a", "b"]')
+        for label in (one for one in self.of if self.of.count(one) > 1):
+            raise ValueError(f"{place} names '{label}' more than once in `of`")
+        return self
 
     @model_validator(mode="after")
     def _search_space_has_an_effect(self) -> Self:

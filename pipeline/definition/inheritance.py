@@ -22,7 +22,9 @@ def inheritance(model: ModelEntry, peers: Sequence[ModelEntry], where: str) -> I
     while (label := chain[-1].tuned_from) is not None:
         place = f"model '{chain[-1].label}': tuned_from"
         if label not in by_label:
-            raise SeqbenchError(f"{place}: {_missing(label, chain[-1], peers, where)}")
+            raise SeqbenchError(f"{place}: {missing(label, chain[-1], peers, where)}")
+        if by_label[label].of:
+            raise SeqbenchError(f"{place}: '{label}' is a blend, which has no settings to hand on")
         labels = [one.label for one in chain]
         if label in labels:
             circle = " -> ".join([*labels[labels.index(label) :], label])
@@ -32,7 +34,7 @@ def inheritance(model: ModelEntry, peers: Sequence[ModelEntry], where: str) -> I
     return Inheritance(chain[-1], dict(sorted(settings.items())))
 
 
-def _missing(label: str, heir: ModelEntry, peers: Sequence[ModelEntry], where: str) -> str:
+def missing(label: str, heir: ModelEntry, peers: Sequence[ModelEntry], where: str) -> str:
     others = [peer for peer in peers if peer.group != heir.group]
     if sweep := [peer.label for peer in others if peer.group == label]:
         return f"'{label}' is a sweep; name one of its entries, such as '{sweep[0]}'"

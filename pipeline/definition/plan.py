@@ -12,7 +12,7 @@ from pipeline.errors import SeqbenchError
 from pipeline.store.names import slug
 
 MAX_STEPS = 5000
-GPU_ACTIONS = {"tune", "train", "fit", "rank", "answer", "judge"}
+GPU_ACTIONS = {"tune", "train", "fit", "blend", "rank", "answer", "judge"}
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,16 @@ class Plan(dict[str, Step]):
                 pending += self[one].needs
         return sorted(found, key=self._order.__getitem__)
 
+    def member_behind(self, score: str, step_id: str) -> str | None:
+        """The member's label, if a blend's result needs the step only for one of its members."""
+        made = self.get(str(self[score].inputs.get("trained")))
+        if not made or made.action != "blend" or step_id in self.lineage(str(made.inputs["split"])):
+            return None
+        for number, label in enumerate(made.arguments["names"]):
+            if step_id in self.lineage(str(made.inputs[f"member_{number}"])):
+                return label
+        return None
+
     def ids(self, action: str) -> tuple[str, ...]:
         return tuple(step.id for step in self.values() if step.action == action)
 
@@ -157,16 +167,49 @@ def _add_model(
     model: ModelEntry,
     seed: int,
 ) -> None:
-    split = steps.add_split(dataset, protocol)
+    inputs, prepared = _add_data(steps, dataset, protocol), steps.add_dataset(dataset)
+    split, place = inputs["split"], place_of(dataset, protocol, model.label, seed)
     steps.add_audit(split)
-    place = place_of(dataset, protocol, model.label, seed)
-    network = _network(model)
 
-    prepared, rolls = steps.add_dataset(dataset), protocol.load().rolls
+    arguments: dict[str, Any]
+    if members := benchmark.members(dataset, protocol, model):
+        own = (_add_training(steps, benchmark, dataset, protocol, one, seed) for one in members)
+        trained = {f"member_{number}": one["trained"] for number, one in enumerate(own)}
+        arguments = {"names": {one.label: one.name for one in members}, "seed": seed}
+        made = {"trained": steps.add("blend", place, arguments, **inputs, **trained)}
+    else:
+        made = _add_training(steps, benchmark, dataset, protocol, model, seed)
+
+    rank = "answer" if protocol.load().rolls else "rank"
+    depth = model.rerank.load().candidates if model.rerank else None
+    arguments = {"name": model.name, "protocol": protocol, "depth": depth}
+    answers = {"ranked": steps.add(rank, place, arguments, **inputs, trained=made["trained"])}
+    if model.rerank:
+        arguments = {"protocol": protocol, "entry": model.rerank}
+        answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)
+    sources = {"split": split, "trained": made["trained"]} | answers | made
+    steps.add_result(dataset, protocol, model.label, seed, prepared=prepared, **sources)
+
+
+def _add_data(steps: Plan, dataset: DatasetEntry, protocol: ProtocolEntry) -> dict[str, str]:
+    """The inputs of a step that fits or ranks."""
+    split = {"split": steps.add_split(dataset, protocol)}
+    return split | ({"prepared": steps.add_dataset(dataset)} if protocol.load().rolls else {})
+
+
+def _add_training(
+    steps: Plan,
+    benchmark: Benchmark,
+    dataset: DatasetEntry,
+    protocol: ProtocolEntry,
+    model: ModelEntry,
+    seed: int,
+) -> dict[str, str]:
+    """Returns the step that is `trained`, and any that is `tuned`."""
+    inputs, rolls = _add_data(steps, dataset, protocol), protocol.load().rolls
+    split, place = inputs["split"], place_of(dataset, protocol, model.label, seed)
     # Under a rolling protocol, dates share their fits, and with them a search.
     data: dict[str, Any] = {"dataset": dataset, "protocol": protocol} if rolls else {}
-    inputs = {"split": split} | ({"prepared": prepared} if rolls else {})
-    train, rank = ("fit", "answer") if rolls else ("train", "rank")
 
     arguments: dict[str, Any]
     tuned: dict[str, Any] = {}
@@ -182,13 +225,5 @@ def _add_model(
         arguments = {"name": model.name, "searcher": searcher.label, "settings": inherited.settings}
         tuned = {"tuned": steps.add("inherit", place[:3], arguments, split=split, **tuned)}
     labels = {"dataset": dataset.label, "protocol": protocol.label, "model": model.label}
-    trained = steps.add(train, place, network | data | {"seed": seed}, labels, **inputs, **tuned)
-
-    depth = model.rerank.load().candidates if model.rerank else None
-    arguments = {"name": model.name, "protocol": protocol, "depth": depth}
-    answers = {"ranked": steps.add(rank, place, arguments, **inputs, trained=trained)}
-    if model.rerank:
-        arguments = {"protocol": protocol, "entry": model.rerank}
-        answers["reranked"] = steps.add("rerank", place, arguments, split=split, **answers)
-    sources = {"split": split, "trained": trained} | answers | tuned
-    steps.add_result(dataset, protocol, model.label, seed, prepared=prepared, **sources)
+    action, arguments = "fit" if rolls else "train", _network(model) | data | {"seed": seed}
+    return {"trained": steps.add(action, place, arguments, labels, **inputs, **tuned)} | tuned

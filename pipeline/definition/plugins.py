@@ -17,12 +17,18 @@ from pipeline.store.imports import PACKAGE, Sources
 KEYED = False
 
 Family = Literal["dataset", "protocol", "model", "reranker", "metric"]
+BLEND = "blend"
 
 
-def files(family: Family) -> dict[str, Path]:
+def offered(family: Family) -> dict[str, Path]:
     """Each built-in name with its file. Imports nothing, so it is free of torch."""
     folder = PACKAGE / f"{family}s"
     return {path.stem.replace("_", "-"): path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def files(family: Family) -> dict[str, Path]:
+    """Those that work alone, which a blend does not."""
+    return {name: path for name, path in offered(family).items() if name != BLEND}
 
 
 def summary(path: Path) -> str:
@@ -45,8 +51,8 @@ def unknown(family: Family, name: str, valid: Iterable[str]) -> SeqbenchError:
 
 
 def require(family: Family, name: str) -> None:
-    if not is_own(name) and name not in files(family):
-        raise unknown(family, name, files(family))
+    if not is_own(name) and name not in offered(family):
+        raise unknown(family, name, offered(family))
 
 
 def load(family: Family, name: str, folder: Path = Path()) -> Any:

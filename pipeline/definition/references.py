@@ -35,6 +35,7 @@ def check_references(benchmark: "Benchmark") -> None:
     for dataset, protocol in benchmark.splits:
         for model in benchmark.models_for(dataset, protocol):
             benchmark.inheritance(dataset, protocol, model)
+            benchmark.members(dataset, protocol, model)
             if model.search_space is not None and not benchmark.tuning:
                 raise SeqbenchError(
                     f"model '{model.label}' has a search_space, so the file needs [tuning] with "
@@ -82,7 +83,7 @@ def require_entries(
         if name not in labels:
             advice = (
                 f" To run it, add a [[{family}s]] table to the file, or to a copy of it."
-                if name in plugins.files(family)
+                if name in plugins.offered(family)
                 else did_you_mean(name, labels)
             )
             raise SeqbenchError(

@@ -137,5 +137,5 @@ def _row(seeds: Sequence[Result], measured: dict[str, Sample]) -> Row:
         figures=figures,
         groups=group_figures(seeds),
         notes=seeds[0].notes,
-        is_one_draw=len(seeds) < LEAST_SEEDS and (not trained or bool(trained.info["curve"])),
+        is_one_draw=len(seeds) < LEAST_SEEDS and (not trained or bool(trained.info["epochs"])),
     )

@@ -80,11 +80,13 @@ def most_steps(benchmark: Benchmark) -> int:
     for dataset, protocol in benchmark.splits:
         models = benchmark.models_for(dataset, protocol)
         count += 4  # From `fetch` to `audit`.
-        if trials and any(model.tune for model in models) and protocol.load().rolls:
+        searched = sum(one.tune and not (one.of or one.tuned_from) for one in models)
+        if trials and searched and protocol.load().rolls:
             count += 1  # `period`
         for model in models:
             count += len(benchmark.seeds) * (4 if model.rerank else 3)
-            count += 1 if model.tuned_from else trials if model.tune else 0
+            count += bool(model.tuned_from)
+        count += trials * searched
     return count
 
 

@@ -57,12 +57,12 @@ class Recommender:
         self.item_numbers, self._users = _numbered(self.items), _numbered(contents.users)
         self._sold_out = stock.sold_out
         self._device = choose_device(device)
-        self._counts = np.pad(contents.item_counts, (0, len(stock.later_items)))
-        self._fallback = _ByPopularity(self.task, self._counts).to(self._device).eval()
+        self.counts = np.pad(contents.item_counts, (0, len(stock.later_items)))
+        self._fallback = _ByPopularity(self.task, self.counts).to(self._device).eval()
         settings, weights = kind.Settings(**contents.settings), load_file(contents.weights)
         if stock.later_items:
             weights = grown(weights, kind, settings, self.task, contents.task.items)
-        self._model = loop.build(kind, settings, self.task, weights, self._device).eval()
+        self.model = loop.build(kind, settings, self.task, weights, self._device).eval()
         rerank = contents.rerank or {}
         self._reranker = reranker(**rerank["settings"]) if reranker else None
         self._calibration = rerank.get("calibration", [])
@@ -80,6 +80,19 @@ class Recommender:
 
         Unknown items leave a history, and one with none left gets the popular items.
         """
+        events, queries = self.translated(users, items, log, queries)
+        asked = queries.lengths > 0
+        found = self._rank(events, queries.take(np.flatnonzero(asked)), length, by_score)
+        if asked.all():
+            return found
+        popular = self._by(self._fallback, events, queries.take(np.flatnonzero(~asked)), length)
+        counts = np.where(popular.lists == NO_ITEM, -np.inf, self.counts[popular.lists])
+        return _merged(found, replace(popular, scores=counts), queries, asked)
+
+    def translated(
+        self, users: Ids, items: Ids, log: Log, queries: Queries
+    ) -> tuple[Events, Queries]:
+        """In the model's items, without the events of any other."""
         owners, numbers = _places(self._users, users), _places(self.item_numbers, items)
         owners[owners < 0] = self.task.users
         strange = np.flatnonzero(numbers < 0)
@@ -92,13 +105,7 @@ class Recommender:
         )
         if own := queries.candidates:
             queries = replace(queries, candidates=replace(own, items=numbers[own.items]))
-        events, asked = _Requests(known, self.task, self._device, owners), queries.lengths > 0
-        found = self._rank(events, queries.take(np.flatnonzero(asked)), length, by_score)
-        if asked.all():
-            return found
-        popular = self._by(self._fallback, events, queries.take(np.flatnonzero(~asked)), length)
-        counts = np.where(popular.lists == NO_ITEM, -np.inf, self._counts[popular.lists])
-        return _merged(found, replace(popular, scores=counts), queries, asked)
+        return _Requests(known, self.task, self._device, owners), queries
 
     def renumbered(self, lists: Array, items: Ids) -> Array:
         """The lists as places in `items`, with NO_ITEM for an item that is not among them."""
@@ -108,11 +115,11 @@ class Recommender:
     @torch.no_grad()
     def item_vectors(self) -> tuple[Array, Array] | None:
         """The table that a history's vector is multiplied with, and the biases that are added."""
-        if not isinstance(self._model, EmbeddingModel):
+        if not isinstance(self.model, EmbeddingModel):
             return None
-        table, bias = self._model.output()
+        table, bias = self.model.output()
         bias = table.new_zeros(len(table)) if bias is None else bias
-        count = self._model.task.items
+        count = self.model.task.items
         return table[:count].float().numpy(force=True), bias[:count].float().numpy(force=True)
 
     def _by(
@@ -125,14 +132,14 @@ class Recommender:
             length,
             None,
             by_score,
-            self._counts,
+            self.counts,
             self._sold_out,
             frozen=True,
         )
 
     def _rank(self, events: Events, queries: Queries, length: int, by_score: bool) -> Ranking:
         if not (reranker := self._reranker):
-            return self._by(self._model, events, queries, length, by_score)
+            return self._by(self.model, events, queries, length, by_score)
         if length > reranker.candidates:
             raise SeqbenchError(f"k is {length}, but {reranker.candidates} items are re-ranked")
         assert self.task.attributes is not None
@@ -141,7 +148,7 @@ class Recommender:
         for first in range(0, len(queries), _RERANKED_AT_ONCE):
             rows = np.arange(first, min(first + _RERANKED_AT_ONCE, len(queries)))
             candidates = self._by(
-                self._model, events, queries.take(rows), reranker.candidates, by_score=True
+                self.model, events, queries.take(rows), reranker.candidates, by_score=True
             )
             lists[rows] = reranker.rerank(
                 candidates, relevance, self.task.attributes, reranker.relevance_weight, length

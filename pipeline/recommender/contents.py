@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from pipeline.recommender.stock import Stock
 
 _CARD, _CATALOGUE, _WEIGHTS = "recommender.json", "catalogue.safetensors", "weights.safetensors"
 _STOCK = "stock.safetensors"
-_ON_THE_CARD = ("model", "settings", "rerank", "length", "users", "items")
+_ON_THE_CARD = ("model", "settings", "rerank", "length", "users", "items", "members")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Contents:
     item_counts: Array
     weights: Path
     stock: Stock | None = None
+    members: Sequence[str] = ()  # Of a blend, each named like the model.
 
     @classmethod
     def read(cls, folder: Path) -> "Contents":

@@ -72,6 +72,9 @@ def _recommender(contents: Contents, device: str) -> Recommender:
     reranker = _find(contents.rerank["name"]) if contents.rerank else None
     kind = _find(contents.model)
     settings = as_packed(contents.settings, kind)
+    if contents.members:
+        kind = kind.of(map(_find, contents.members))
+        settings = {"members": list(map(as_packed, settings["members"], kind.member_classes))}
     return Recommender(replace(contents, settings=settings), kind, reranker, device)
 
 

@@ -10,7 +10,7 @@ from pipeline.definition.components import load_model, load_trained
 from pipeline.recommender.bundle import Bundle
 from pipeline.steps.contents import contents_of
 from pipeline.steps.job import Job
-from pipeline.steps.period import WEIGHTS, fit_of, served_events
+from pipeline.steps.period import served_events, weights_of
 from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output
 
@@ -32,7 +32,7 @@ def pack(
     from pipeline.recommender.stocktaking import Stocktaking
 
     split, trained, folder = served_events(sources), sources["trained"], job.benchmark.folder
-    served = fit_of(trained, "served") if "fits" in trained.info else None
+    (fit, file), rolls = weights_of(trained, "served"), "fits" in trained.info
     if "model" not in trained.info:  # Of format 1, whose digest of code no code has today.
         kind, config = load_model(name, trained.recipe["settings"], folder)
     else:
@@ -43,17 +43,14 @@ def pack(
     if prepared and "items.parquet" in prepared.files:
         today = Stocktaking(files, prepared.path("items.parquet"), kind.reads_vectors(config))
     stock = today and today.digest
-    until = {"fitted_until": sources["split"].info["instants"]["end"]} if served else {}
+    until = {"fitted_until": sources["split"].info["instants"]["end"]} if rolls else {}
 
     def build(draft: Draft) -> None:
-        bundle, part = (
-            Bundle([entry.answer, *classes]),
-            "test" if files.split.refit else "validation",
-        )
-        weights = served.path(WEIGHTS) if served else trained.path(f"{part}.safetensors")
+        bundle = Bundle([entry.answer, *classes])
         replace(
-            contents_of(kind, config, files, weights, length),
+            contents_of(kind, config, files, fit.path(file), length),
             model=bundle.name_of(kind),
+            members=[bundle.name_of(member) for member in keys.members_of(kind)],
             rerank=rerank and rerank | {"name": bundle.name_of(classes[1])},
             stock=today.stock() if today and stock else None,
         ).write(draft.folder)

@@ -73,6 +73,14 @@ def fit_of(trained: Output, role: FitRole) -> Output:
     return trained.source(trained.info["fits"][role])
 
 
+def weights_of(trained: Output, role: FitRole) -> tuple[Output, str]:
+    """The output and its file, under any protocol. Only a rolling one serves a later fit."""
+    if "fits" in trained.info:
+        return fit_of(trained, role), WEIGHTS
+    has_own = role != "validation" and "test.safetensors" in trained.files
+    return trained, "test.safetensors" if has_own else "validation.safetensors"
+
+
 def period_of(trained: Output, role: FitRole) -> Output:
     """Not the one that the fit names, which may have older features that the fit never read."""
     return trained.source(trained.info["periods"][role])

@@ -12,6 +12,7 @@ from pipeline.evaluation.ranking_files import write_ranking
 from pipeline.steps.fitting.costs import measured_device
 from pipeline.steps.fitting.recipes import features_read, split_digest
 from pipeline.steps.job import Job
+from pipeline.steps.period import weights_of
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop, ranker
 from pipeline.training.events import Events
@@ -31,7 +32,7 @@ def rank(
         with measured_device(job.settings, draft.info) as device:
             events = Events(data.log, data.task, device)
             for part in PARTS:
-                file = f"{part if data.refit else 'validation'}.safetensors"
+                _, file = weights_of(trained, part)
                 weights = load_file(trained.path(file))
                 model = loop.build(kind, config, data.task, weights, device)
                 counts = data.item_counts(part) if data.task.new_items else None

@@ -150,6 +150,9 @@ class _Run:
         for source in self.steps.lineage(step_id):
             ending = self.done.endings.get(source)
             if ending and ending.reason is not None:
+                if member := self.steps.member_behind(step_id, source):
+                    reason = f"its member {member} failed: {ending.reason}"
+                    return ending.model_copy(update={"reason": reason})
                 return ending
             # An ending of other data is left from before an earlier task was cleared.
             if not (ending and ending.ref and fingerprint in (None, ending.fingerprint)):

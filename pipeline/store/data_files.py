@@ -4,6 +4,7 @@ They are its `data_files`, relative to its class's file, and those that a model'
 type `DataFile` name, relative to the benchmark file.
 """
 
+import hashlib
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +43,8 @@ def with_files_of(settings: BaseModel, kind: _Class, folder: Path) -> _Class:
     for key, path in _paths(settings, folder).items():
         if not path.is_file():
             raise SeqbenchError(f"{kind.__name__}: {key}: there is no file {path}")
-        files.append(Declared(kind.__module__, _packed_name(key, path), path, key))
+        name = _packed_name(key, getattr(settings, key))
+        files.append(Declared(kind.__module__, name, path, key))
     base: Any = kind
 
     def construct(self: Any, given: BaseModel, task: Any) -> None:
@@ -57,7 +59,7 @@ def as_packed(settings: dict[str, Any], kind: Any) -> dict[str, Any]:
     """The settings of a packed model, naming the copies of their files."""
     folder = _folder_of(kind)
     keys = [key for key in _file_settings(kind.Settings) if settings.get(key)]
-    return settings | {key: str(folder / _packed_name(key, Path(settings[key]))) for key in keys}
+    return settings | {key: str(folder / _packed_name(key, settings[key])) for key in keys}
 
 
 def _file_settings(settings: type[BaseModel]) -> list[str]:
@@ -70,8 +72,10 @@ def _paths(settings: BaseModel, folder: Path) -> dict[str, Path]:
     return {key: folder.absolute() / Path(name).expanduser() for key, name in names.items() if name}
 
 
-def _packed_name(key: str, path: Path) -> str:
-    return f"files-of-settings/{key}/{path.name}"
+def _packed_name(key: str, given: str) -> str:
+    """By the whole path as it is written: a blend's members may have files of one name."""
+    place = hashlib.sha256(given.encode()).hexdigest()[:8]
+    return f"files-of-settings/{key}-{place}/{Path(given).name}"
 
 
 def _folder_of(kind: type) -> Path:

@@ -39,13 +39,22 @@ def library_versions(names: Iterable[str]) -> dict[str, str]:
     return {name: version(name).partition("+")[0] for name in names}
 
 
+def members_of(kind: object) -> tuple[type, ...]:
+    """The classes of a blend's members, which its own code does not name."""
+    return getattr(kind, "member_classes", ())
+
+
+def with_members(roots: Iterable[Any]) -> list[Any]:
+    return [one for root in roots for one in (root, *members_of(root))]
+
+
 def source_digest(roots: Iterable[Any], unused: Iterable[Any] = ()) -> str:
     """Covers what these classes and functions can run, but for the definitions in `unused`.
 
     With that go the SQL that it names, the roots' data files, and the versions of the libraries
     that users' code uses. A module that changes no result stays out by setting `KEYED = False`.
     """
-    roots = list(roots)
+    roots = with_members(roots)
     reach = reach_of(roots, list(unused))
     patterns = {name for one in reach.statements for name in one.form.sql_files}
     sql = [_sql_digests(pattern) for pattern in sorted(patterns)]

@@ -63,6 +63,7 @@ class Result:
         origin: dict[str, Any] | None
         if trained:
             origin = trained.recipe | {"seed": None}
+            origin.pop("of_seed", None)  # All else in a blend's recipe that follows from the seed.
         else:
             # Another tool's seeds may come in several files. A file without seeds stands alone.
             lists = self.sources["ranked"].recipe["lists"]
@@ -96,12 +97,11 @@ class Result:
         if "trained" not in self.sources:
             return {}
         trained, ranked = self.sources["trained"].info, self.sources["ranked"].info
-        refit_seconds = sum(e["seconds"] for e in trained["curve"] if e["phase"] == "refit")
         rankers = [
             self.sources[role].info for role in ("ranked", "reranked") if role in self.sources
         ]
         return {
-            "train_seconds": trained["seconds"] - (refit_seconds if part == "validation" else 0),
+            "train_seconds": trained["seconds"] - refit_seconds(trained) * (part == "validation"),
             "epochs": trained["epochs"],
             "score_seconds": sum(info["seconds"][part] for info in rankers),
             "peak_memory_mb": max(trained["peak_memory_mb"], ranked["peak_memory_mb"]),
@@ -118,11 +118,18 @@ class Result:
         sources, groups = self.sources, _split_settings(self.sources["split"])
         if trained := sources.get("trained"):
             name = trained.info.get("model") or trained.recipe["model"]
-            groups["model"] = {"name": name} | trained.recipe["settings"]
+            own = trained.info.get("chosen", trained.recipe["settings"])  # A blend's weights.
+            groups["model"] = {"name": name} | own
         if reranked := sources.get("reranked"):
             weight = {"relevance_weight": reranked.info["relevance_weight"]}
             groups["rerank"] = reranked.recipe["reranker"] | weight
         return _dotted(groups)
+
+
+def refit_seconds(trained: dict[str, Any]) -> float:
+    """From a training's info. A blend has no curve, and tells its members' sum."""
+    own = sum(epoch["seconds"] for epoch in trained["curve"] if epoch["phase"] == "refit")
+    return trained.get("refit_seconds", own)
 
 
 def rules_of(split: Output) -> dict[str, Any]:

@@ -95,7 +95,12 @@ def test_no_plan_has_more_steps_than_its_budget_counts(tmp_path, protocol, gated
     everything = write_benchmark(
         tmp_path,
         protocol=f'name = "{protocol}"',
-        models=['name = "markov"\nrerank = { name = "mmr" }'],
+        models=[
+            'name = "markov"\nrerank = { name = "mmr" }',
+            'name = "blend"\nof = ["repeat", "pop"]',
+            'name = "repeat"',
+            'name = "pop"\ntune = false',
+        ],
         top=gated + '\nseeds = [0, 1]\ntuning = { trials = 3 }\nrecommend = { out = "a.csv" }',
     )
     assert most_steps(load_benchmark(everything)) == len(plan(load_benchmark(everything)))

@@ -14,6 +14,7 @@ from pipeline.definition import plugins
 from pipeline.steps.job import Job
 from pipeline.store.definitions import definitions_of
 from pipeline.store.imports import PACKAGE, Sources
+from pipeline.store.keys import with_members
 from pipeline.store.reach import Reach
 from tests.data.reading.samples import put
 from tests.examples import write_benchmark
@@ -134,7 +135,7 @@ def uncovered(monkeypatch):
         code, unused = list(code), list(unused)
         lines = {
             (str(one.source.path), line)
-            for one in Reach([build, *code], unused).statements
+            for one in Reach([build, *with_members(code)], unused).statements
             for line in range(one.node.lineno, one.node.end_lineno + 1)
         }
 
@@ -167,6 +168,8 @@ def test_each_steps_key_covers_all_that_it_runs(tmp_path, mlflow_client, uncover
     models = [
         'name = "markov"\nrerank = { name = "expected-hit", max_recall_loss = 0.2 }',
         'name = "sasrec"\nepochs = 1\ndim = 8',
+        'name = "pop"',
+        'name = "blend"\nof = ["sasrec", "pop"]',
     ]
     path = with_genres(tmp_path, models=models, top="tuning = { trials = 2 }")
     results = api.run(path)

@@ -31,8 +31,8 @@ def relocate_setting_files(
 
 
 def _configs(benchmark: Benchmark, findings: Findings) -> Iterator[tuple[type, Config]]:
-    """Each entry's settings, and those that its search may try."""
-    for entry in (one for one in findings.entries if one.label in findings.results):
+    """Each entry's settings, and those that its search may try. A blend has only its members'."""
+    for entry in (one for one in findings.entries if one.label in findings.results and not one.of):
         trained = findings.results[entry.label][0].sources["trained"]
         _, config = load_model(entry.name, trained.recipe["settings"], benchmark.folder)
         yield load_model_class(entry.name, benchmark.folder), config
