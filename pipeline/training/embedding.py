@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 
 from pipeline.training.batches import Epoch, padded_width, pieces, windows
+from pipeline.training.catalogue_part import part_for
 from pipeline.training.events import Events, History, steps
 from pipeline.training.kernels.products import scoring_product
 from pipeline.training.kernels.softmax import Seen
+from pipeline.training.layers import rows
 from pipeline.training.losses import LOSSES, Prediction
 from pipeline.training.model import TrainedModel
 from pipeline.training.sequences import Sequences
@@ -31,6 +33,11 @@ class EmbeddingModel(TrainedModel):
     @abstractmethod
     def output(self) -> tuple[Tensor, Tensor | None]:
         """The item table and its bias, if any. Both include the padding row."""
+
+    def output_of(self, items: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Those rows of `output`. A model whose table is costly to put together does better."""
+        table, bias = self.output()
+        return rows(table, items), None if bias is None else rows(bias, items)
 
     def train(self, mode: bool = True) -> Self:
         self._scoring_output = (
@@ -58,7 +65,14 @@ class EmbeddingModel(TrainedModel):
         seen: Seen | None = None,
     ) -> Tensor:
         weights = self.target_weights(targets)
-        guess = Prediction(vectors, *self.output(), users, targets, weights, seen)
+        if part := part_for(targets, events, self.settings):
+            table, bias = self.output_of(part.items)
+            bias = part.shifts if bias is None else bias + part.shifts
+            targets, seen = part.places[targets], seen and part.renumbered(seen)
+            weights = weights * (targets < len(table) - 1)  # Should an own model have too many.
+        else:
+            table, bias = self.output()
+        guess = Prediction(vectors, table, bias, users, targets, weights, seen)
         return LOSSES[self.settings.loss](guess, events, self.settings)
 
 
@@ -92,9 +106,9 @@ class LongHistoryModel(EmbeddingModel):
         order, vectors = [], []
         for width in widths.unique().tolist():
             alike = (widths == width).nonzero()[:, 0]
-            for rows in alike.split(max(1, _POSITIONS_AT_ONCE[alike.device.type] // width)):
-                order.append(rows)
-                vectors.append(self.last_state(history.take(rows), width))
+            for some in alike.split(max(1, _POSITIONS_AT_ONCE[alike.device.type] // width)):
+                order.append(some)
+                vectors.append(self.last_state(history.take(some), width))
         return torch.cat(vectors)[torch.cat(order).argsort()]
 
 

@@ -61,14 +61,17 @@ class ItemVectors(FittedLayer):
         trained, described = rows(self.trained, items), rows(self.described, items)
         return self._joined(embeddings, rows(self.vectors, items), trained, described)
 
-    def output(self, table: Tensor, bias: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
-        """From the model's own item table and bias, those that it is to score by."""
+    def output(
+        self, table: Tensor, bias: Tensor | None = None, items: Tensor | slice = slice(None)
+    ) -> tuple[Tensor, Tensor | None]:
+        """From the model's own table and bias for these items, those that it is to score by."""
         if not self.is_used:
             return table, bias
-        untrained = _LEFT_OUT if self.training else self._new_bias()
+        untrained = _LEFT_OUT if self.training else self._new_bias()[items]
         own = table.new_zeros(len(table)) if bias is None else bias
-        joined = self._joined(table, self.vectors, self.trained, self.described)
-        return joined, own.where(self.trained, untrained)
+        trained = self.trained[items]
+        joined = self._joined(table, self.vectors[items], trained, self.described[items])
+        return joined, own.where(trained, untrained)
 
     def _joined(self, own: Tensor, vectors: Tensor, trained: Tensor, described: Tensor) -> Tensor:
         if self.training:

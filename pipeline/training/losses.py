@@ -13,7 +13,7 @@ from pipeline.training.kernels.softmax import BLOCK_SIZE, Seen, softmax_loss
 from pipeline.training.layers import rows
 from pipeline.training.settings import LossName, TrainingSettings
 
-DEFAULT_NEGATIVES = {"sampled-softmax": 1024, "bce": 3, "bpr": 3}
+DEFAULT_NEGATIVES = {"partial-softmax": 512, "sampled-softmax": 1024, "bce": 3, "bpr": 3}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Prediction:
     users: Tensor  # rows
     targets: Tensor  # rows x steps x targets
     weights: Tensor  # Like targets; sums to 1; zero at padding.
-    seen: Seen | None = None  # Only the full softmax heeds it.
+    seen: Seen | None = None  # Only the full and the partial softmax heed it.
 
     def scores(self, items: Tensor) -> Tensor:
         scores = row_products(self.vectors, rows(self.table, items))
@@ -41,7 +41,7 @@ def full_softmax(guess: Prediction, events: Events, settings: TrainingSettings) 
 
 def sampled_softmax(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
     """Each target against negatives that the batch shares, less their log expected counts."""
-    count, items = _negative_count(settings), events.task.items
+    count, items = negative_count(settings), events.task.items
     # Half by popularity, where the softmax has its mass; half uniform, so every item is met.
     ordinals = torch.randint(events.target_count, (count // 2,), device=events.device)
     popular = events.items[events.target_at(ordinals)]
@@ -85,18 +85,19 @@ def _against_negatives(
 ) -> tuple[Tensor, Tensor]:
     """The targets' scores, then those of new negatives; and each negative's share of its row."""
     batch, steps, _ = guess.targets.shape
-    count = _negative_count(settings)
+    count = negative_count(settings)
     negatives = events.negatives(guess.users, steps * count).view(batch, steps, count)
     scores = guess.scores(torch.cat([guess.targets, negatives], -1))
     return scores, (negatives < events.task.items) / count
 
 
-def _negative_count(settings: TrainingSettings) -> int:
+def negative_count(settings: TrainingSettings) -> int:
     return settings.negatives or DEFAULT_NEGATIVES[settings.loss]
 
 
 LOSSES: dict[LossName, Callable[[Prediction, Events, TrainingSettings], Tensor]] = {
     "softmax": full_softmax,
+    "partial-softmax": full_softmax,  # Of a prediction that has only a part of the catalogue.
     "sampled-softmax": sampled_softmax,
     "bce": binary_cross_entropy,
     "bpr": pairwise,

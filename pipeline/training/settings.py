@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validat
 
 from pipeline.config import Config
 
-LossName = Literal["softmax", "sampled-softmax", "bce", "bpr"]
+LossName = Literal["softmax", "partial-softmax", "sampled-softmax", "bce", "bpr"]
 Schedule = Literal["constant", "linear"]
 Decay = Literal["l2", "decoupled"]
 
@@ -45,7 +45,8 @@ class TrainingSettings(Config):
     @classmethod
     def _sampled_softmax_has_its_own_count(cls, given: dict[str, Any]) -> dict[str, Any]:
         """A model's default of a few negatives for each row is far too few for a whole batch."""
-        return {"negatives": None} | given if given.get("loss") == "sampled-softmax" else given
+        shared = given.get("loss") in ("partial-softmax", "sampled-softmax")
+        return {"negatives": None} | given if shared else given
 
     def batch_size_for(self, events: int) -> int:
         """Unless set, it grows with the data: small logs need many steps, large ones fast steps."""
