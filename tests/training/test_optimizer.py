@@ -3,6 +3,7 @@ import torch
 
 from pipeline.models.sasrec import Sasrec
 from pipeline.training import layers
+from pipeline.training.muon import Muon
 from pipeline.training.optimizer import Optimizer
 from pipeline.training.settings import TrainingSettings
 from tests.splits import DEVICE, fit, leave_one_out, planted
@@ -35,3 +36,21 @@ def test_a_large_tables_sparse_gradients_train_like_dense_ones(monkeypatch, loss
     dense = losses()
     monkeypatch.setattr(layers, "LARGEST_REUSED_BYTES", 0)
     assert losses() == pytest.approx(dense, rel=1e-4)
+
+
+@pytest.mark.parametrize("rate", [0.02, torch.tensor(0.02)])
+@pytest.mark.parametrize(("narrow", "error"), [(True, 1e-6), (False, 2e-3)])
+def test_muon_steps_as_torchs_own_does(rate, narrow, error, monkeypatch):
+    monkeypatch.setattr("pipeline.training.muon.has_bfloat16", lambda _: narrow)
+    torch.manual_seed(0)
+    ours, theirs = (torch.nn.Parameter(torch.ones(6, 4)) for _ in range(2))
+    optimizers = [
+        Muon([ours], 1.0, 0.3),
+        torch.optim.Muon([theirs], 0.02, 0.3, adjust_lr_fn="match_rms_adamw"),
+    ]
+    optimizers[0].param_groups[0]["lr"] = rate
+    for _ in range(3):
+        ours.grad = theirs.grad = torch.randn(6, 4)
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs, atol=error, rtol=0)
