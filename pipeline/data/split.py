@@ -132,6 +132,7 @@ class Task:
     target_kinds: tuple[str, ...] | None = None  # Among `kinds`. None means every kind.
     values: tuple[str, ...] = ()  # The names of the log's numbers.
     has_sessions: bool = False
+    has_times: bool = True
     vectors: Array | None = None  # Items x dim. With them, an item may have no training event.
     new_items: int = 0  # How many of the catalogue's last items are in it only by their vectors.
     item_ids: Sequence[str] = ()  # The source's, to join other files by.

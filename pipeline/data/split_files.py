@@ -150,6 +150,7 @@ class SplitFiles:
             target_kinds=None if target_kinds is None else tuple(target_kinds),
             values=stored.value_names(events),
             has_sessions=log.session_starts is not None,
+            has_times=log.times is not None,
             vectors=self._vectors(),
             new_items=catalogue - int(self.items["fitted"].sum()),
             item_ids=self.items["id"].head(catalogue).to_list(),

@@ -33,7 +33,7 @@ def log_of(
         is_target = np.array([pd.isna(k) or k in task.target_kinds for k in kinds], bool)[places]
     log = Log(
         np.arange(len(places)),
-        events["gaps"],
+        events["gaps"] if task.has_times else np.full_like(events["gaps"], NO_GAP),
         offsets_of(np.array([len(one["items"]) for one in histories])),
         times=events["times"],
         kinds=places,

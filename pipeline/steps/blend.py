@@ -26,6 +26,7 @@ from pipeline.store import keys
 from pipeline.store.outputs import Draft, Output
 from pipeline.store.result import refit_seconds
 from pipeline.training import loop
+from pipeline.training.calibration import cross_fitted
 from pipeline.training.events import Events
 from pipeline.training.tensors import Tensors
 from pipeline.training.trainer import Trainer
@@ -121,6 +122,7 @@ class _Members:
                 else:
                     data = files.split
                     model = loop.build(self.kind, self.config, data.task, state, device)
+                    cross_fitted(model)
                     events = Events(data.log, data.task, device)
                     asked = Asked(model, events, data.queries[part], data.item_counts(part))
                 draft.info["weights"] = chosen_weights(asked, metric, part == "validation")

@@ -15,6 +15,7 @@ from pipeline.steps.job import Job
 from pipeline.steps.period import weights_of
 from pipeline.store.outputs import Draft, Output
 from pipeline.training import loop, ranker
+from pipeline.training.calibration import cross_fitted
 from pipeline.training.events import Events
 from pipeline.training.trainer import Trainer
 
@@ -35,6 +36,7 @@ def rank(
                 _, file = weights_of(trained, part)
                 weights = load_file(trained.path(file))
                 model = loop.build(kind, config, data.task, weights, device)
+                cross_fitted(model, part == "validation")
                 counts = data.item_counts(part) if data.task.new_items else None
                 started = time.perf_counter()
                 ranking = ranker.rank(

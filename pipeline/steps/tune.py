@@ -49,7 +49,7 @@ def tune(
     fitting = Fitting(job, kind, split)
     earlier = [Trial(**one) for one in tuned.info["trials"]] if tuned else []
 
-    def run(search: Search, attempt: Trial, draft: Draft) -> None:
+    def run(search: Search, attempt: Trial, draft: Draft) -> float:
         config = kind.Settings.parse(attempt.settings | settings, where)
         data = fitting.files.split
         with progress.bar() as show:
@@ -66,10 +66,12 @@ def tune(
             with fitting.fitter(config, tuning.seed, draft, prune_if_poor) as fitter:
                 fitted = fitter.fit_split(data, refit=False)
         _record(attempt, fitted.progress)  # A resumed trial may have had no epoch left.
-        if not attempt.curve:  # Fitted in closed form.
-            weights = fitted.weights["validation"]
-            model = loop.build(kind, config, data.task, weights, fitter.device)
-            attempt.curve = [fitter.validator(Fit.of(data, "validation"))(model)]
+        if attempt.curve and not kind.calibrates(config):
+            return max(attempt.curve)
+        model = loop.build(kind, config, data.task, fitted.weights["validation"], fitter.device)
+        figure = fitter.validator(Fit.of(data, "validation"))(model)
+        attempt.curve = attempt.curve or [figure]  # A fit in closed form has no epochs.
+        return figure
 
     def build(draft: Draft) -> None:
         fitting.files.require_queries()
@@ -78,8 +80,7 @@ def tune(
         if search and search.suggestion:
             attempt = Trial(number=trial, settings=search.suggestion)
             try:
-                run(search, attempt, draft)
-                attempt.state, attempt.value = "complete", max(attempt.curve)
+                attempt.state, attempt.value = "complete", run(search, attempt, draft)
             except PrunedError:
                 attempt.state, attempt.value = "pruned", max(attempt.curve)
             except (DivergedError, ConfigError) as error:  # No other error blames the settings.

@@ -119,7 +119,7 @@ class Result:
         if trained := sources.get("trained"):
             name = trained.info.get("model") or trained.recipe["model"]
             own = trained.info.get("chosen", trained.recipe["settings"])  # A blend's weights.
-            groups["model"] = {"name": name} | own
+            groups["model"] = {"name": name} | own | trained.info.get("from_data", {})
         if reranked := sources.get("reranked"):
             weight = {"relevance_weight": reranked.info["relevance_weight"]}
             groups["rerank"] = reranked.recipe["reranker"] | weight

@@ -198,9 +198,12 @@ class History:
         latest = self.latest(count)
         return latest.items, latest.gaps
 
-    def pairs(self) -> tuple[Tensor, Tensor]:
+    def pairs(self, only_targets: bool = False) -> tuple[Tensor, Tensor]:
         """(row, item) for every readable event, without padding."""
         owners, positions = spans(self._begins, self._ends)
+        if only_targets and not self._events.all_targets:
+            kept = self._events.columns["is_target"][positions]
+            owners, positions = owners[kept], positions[kept]
         return owners, self._events.items[positions]
 
     def take(self, rows: Tensor) -> "History":

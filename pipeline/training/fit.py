@@ -26,6 +26,7 @@ class Fit:
     start: Tensors | None = None  # Weights of the same shape, to run the last stage from.
     queries: Queries | None = None  # The epoch that answers them best is kept; else the last.
     epochs: int | None = None  # In place of the setting, which still shapes the schedule.
+    calibration: Tensors | None = None  # Weights of a fit that had queries to calibrate on.
     rate_share: float = 1.0  # Of every optimiser's learning rate.
     # Whether each user, and each item, is warm. Only those pairs' events give gradients.
     warm: tuple[Array, Array] | None = None
@@ -58,6 +59,14 @@ class Fit:
     def taught_events(self) -> Log:
         log = self.warm_events()
         return log if self.active is None else log.head(np.diff(log.offsets) * self.active)
+
+    def some_queries(self, most: int | None) -> Queries:
+        """All, or a fixed sample."""
+        assert self.queries is not None
+        if not most or len(self.queries) <= most:
+            return self.queries
+        order = np.random.default_rng(0).permutation(len(self.queries))
+        return self.queries.take(np.sort(order[:most]))
 
     def histories(self, queries: Queries) -> Log:
         """All that these queries are given, also from before `begins`, and nothing later."""

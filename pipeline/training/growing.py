@@ -22,7 +22,7 @@ Names = Mapping[str, Sequence[str]]  # For each key of _MORE, in a task's order.
 def carried_over(
     kind: type[Model],
     settings: Any,
-    task: Task,
+    tasks: tuple[Task, Task],
     seed: int,
     now: Names,
     then: Names,
@@ -30,15 +30,20 @@ def carried_over(
 ) -> Tensors | None:
     """A fresh model's parameters, with each row that `weights` has for the same name.
 
-    None if they differ in any other way.
+    None if they differ in any other way. `tasks` are today's, and that of the `weights`.
     """
-    with seeded(seed):
-        larger = create(kind, settings, _larger(task)).named_parameters()
-        shapes = {name: weight.shape for name, weight in larger}
+
+    def shapes_for(task: Task) -> dict[str, torch.Size]:
+        with seeded(seed):
+            parameters = create(kind, settings, task).named_parameters()
+        return {name: weight.shape for name, weight in parameters}
+
+    task, earlier = tasks
+    shapes, had = shapes_for(_larger(task)), shapes_for(earlier)
     with seeded(seed):
         model = create(kind, settings, task)
     fresh = {name: weight.detach() for name, weight in model.named_parameters()}
-    if fresh.keys() != shapes.keys() or not fresh.keys() <= weights.keys():
+    if not fresh.keys() == shapes.keys() == had.keys():
         return None
     counted = {more: _Axis(now[name], then[name]) for name, more in _MORE.items()}
     counted[0] = _Axis((), ())

@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any
 from weakref import WeakSet
 
-import numpy as np
 import torch
 from pydantic import BaseModel
 
+from pipeline.config import Config
 from pipeline.data.ranking import Ranking
 from pipeline.data.split import Part, Queries, Split, Task
+from pipeline.training.calibration import cross_fitted
 from pipeline.training.device import create_within_memory
 from pipeline.training.events import Events
+from pipeline.training.finishing import finish
 from pipeline.training.fit import Fit, Phase
 from pipeline.training.model import Model, TrainedModel, create, fit_without_gradients
 from pipeline.training.randomness import seeded
@@ -47,6 +49,7 @@ class Progress(BaseModel):
 
     curve: list[EpochReport] = []
     seconds: float = 0.0
+    from_data: dict[str, Any] = {}  # The settings that the model has worked out for itself.
 
     def epochs(self, phase: Phase, stage: str | None = None) -> int:
         """Those of the last stage, unless an earlier one is named."""
@@ -114,7 +117,9 @@ class Fitter:
         if refit and split.refit:
             if self._models:
                 gc.collect()  # An own model that refers to itself is still held.
-            again = replace(Fit.of(split, "test"), epochs=progress.best_epoch)
+            again = replace(
+                Fit.of(split, "test"), epochs=progress.best_epoch, calibration=weights["validation"]
+            )
             weights["test"] = self.fit(again, progress, saved)
         return Fitted(weights, progress)
 
@@ -127,6 +132,7 @@ class Fitter:
         with seeded(self.seed, self.device):
             model = create_within_memory(self.kind, self.settings, fit.task, self.device)
             self._models.add(model)
+            progress.from_data = _worked_out(self.settings, model.settings)
             events = Events(fit.events(), model.task, self.device)
             warm = events
             if isinstance(model, TrainedModel) and fit.warm is not None:
@@ -136,26 +142,24 @@ class Fitter:
             if isinstance(model, TrainedModel):
                 if fit.active is not None:
                     warm = Events(fit.taught_events(), model.task, self.device)
-                weights = self._train(model, warm, fit, progress, saved or {}, started)
-            else:
-                weights = snapshot(model.state_dict())
+                load_weights(model, self._train(model, warm, fit, progress, saved or {}, started))
+                del warm
+                finish(model, fit, self.device)
+            weights = snapshot(model.state_dict())
         progress.seconds = time.perf_counter() - started
         return weights
 
     def validator(self, fit: Fit, most: int | None = None) -> Callable[[Model], float]:
         """Gives a model's figure on the fit's queries, or on a fixed sample of `most`."""
-        queries = fit.queries
-        assert queries is not None
-        if most and len(queries) > most:
-            queries = queries.take(
-                np.sort(np.random.default_rng(0).permutation(len(queries))[:most])
-            )
+        queries = fit.some_queries(most)
         events, selection = Events(fit.histories(queries), fit.task, self.device), self.selection
         counts = fit.events().item_counts(fit.task.items) if fit.task.new_items else None
 
         def figure(model: Model) -> float:
             depth, by_score = selection.depth, model.scores_catalogue
-            ranking = rank(model, events, queries, depth, by_score=by_score, counts=counts)
+            ranking = rank(
+                cross_fitted(model), events, queries, depth, by_score=by_score, counts=counts
+            )
             return selection.measure(ranking, queries)
 
         return figure
@@ -196,7 +200,7 @@ class Fitter:
                     best = snapshot(trainer.result.state_dict())
                 progress.seconds = time.perf_counter() - started
                 self.observer.epoch_done(progress, epochs, partial(_checkpoint, trainer, best))
-        return best if validate else snapshot(trainer.result.state_dict())
+        return best if validate and best else snapshot(trainer.result.state_dict())
 
     def _stages(
         self, model: TrainedModel, events: Events, fit: Fit, progress: Progress, saved: Tensors
@@ -217,6 +221,13 @@ class Fitter:
             saved.clear()
             yield trainer
             trainer.finish()
+
+
+def _worked_out(given: Config, used: object) -> dict[str, Any]:
+    if type(used) is not type(given):
+        return {}
+    before, after = (one.model_dump(mode="json") for one in (given, used))
+    return {name: one for name, one in after.items() if before[name] is None and one is not None}
 
 
 def _checkpoint(trainer: Trainer, best: Tensors) -> Tensors:

@@ -1,6 +1,7 @@
 """What a model is. Subclass `Model` to fit in closed form, or a `TrainedModel` for the loop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from pipeline.config import Config
 from pipeline.data.split import Task
 from pipeline.errors import SeqbenchError
 from pipeline.training.batches import Epoch
+from pipeline.training.calibration import Answered
 from pipeline.training.events import Events, History
 from pipeline.training.settings import SearchSpace, TrainingSettings
 from pipeline.training.stages import Optimizers, Stage, Weights
@@ -47,6 +49,11 @@ class Model(nn.Module, ABC):
         return False
 
     @classmethod
+    def calibrates(cls, settings: Any) -> bool:
+        """Whether validation queries teach a `CalibratedLayer` of it, after its last epoch."""
+        return False
+
+    @classmethod
     def extra_bytes(cls, settings: Any, task: Task) -> int:
         """Working memory beyond the weights and the batch, for the check before training."""
         return 0
@@ -73,6 +80,7 @@ class FittedLayer(nn.Module, ABC):
 class TrainedModel(Model):
     Settings: ClassVar[type[Config]] = TrainingSettings
     settings: TrainingSettings
+    epoch_number = 0  # Of the one that is being trained, from 1 in each stage.
 
     @abstractmethod
     def epoch(self, events: Events, batch_size: int) -> Epoch: ...
@@ -93,6 +101,12 @@ class TrainedModel(Model):
 
     def training_stages(self) -> list[Stage]:
         return [Stage("train")]
+
+    def after_training(self, events: Events) -> None:
+        """Like `fit`, but once the weights to keep are known."""
+
+    def calibrate(self, batches: Iterable[Answered]) -> None:
+        """Fits the model's `CalibratedLayer`s, if it `calibrates`. It runs last."""
 
 
 class ListModel(Model):

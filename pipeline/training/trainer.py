@@ -66,6 +66,7 @@ class Trainer:
         model, stage, settings = self.model, self.stage, self.model.settings
         self._reseed(number)
         model.train()
+        model.epoch_number = number
         batch_size = settings.batch_size_for(self.events.nowhere)
         epoch = (stage.epoch or model.epoch)(self.events, batch_size)
         if not epoch.steps:

@@ -1,5 +1,7 @@
 """Weights that are carried over to a later task, row by row."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -32,7 +34,7 @@ class Tables(Model):
 def carry(kind, then, now):
     settings = kind.Settings()
     saved = create(kind, settings, then[0]).state_dict()
-    return saved, carried_over(kind, settings, now[0], 1, now[1], then[1], saved)
+    return saved, carried_over(kind, settings, (now[0], then[0]), 1, now[1], then[1], saved)
 
 
 def test_rows_follow_their_ids_also_where_sizes_coincide():
@@ -61,3 +63,14 @@ def test_every_built_in_network_goes_on_from_all_its_weights(name):
     old, new = carry(KINDS[name], then, now)
     for key, weight in new.items():
         assert torch.isin(old[key], weight).all(), key
+
+
+def test_a_model_that_has_lost_a_layer_is_not_carried_over():
+    class Shrinking(Tables):
+        def __init__(self, settings: Config, task):
+            super().__init__(settings, task)
+            self.more = nn.Linear(2, 2) if task.events_per_item > 50 else None
+
+    then, (task, names) = named("abc", "xyz"), named("cda", "xyz")
+    assert carry(Shrinking, then, (task, names))[1]
+    assert carry(Shrinking, then, (replace(task, events_per_item=10), names))[1] is None

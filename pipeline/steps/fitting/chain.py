@@ -85,7 +85,8 @@ class Chain:
         now, then = SplitFiles(periods[-1]), SplitFiles(earlier.source(earlier.info["period"]))
         names = self._names(now), self._names(then)
         saved = load_file(earlier.path(WEIGHTS))
-        weights = carried_over(self.kind, self.config, now.split.task, self.seed, *names, saved)
+        tasks = now.split.task, then.split.task
+        weights = carried_over(self.kind, self.config, tasks, self.seed, *names, saved)
         if weights is None:
             progress.say("  the last window's weights have other shapes, so this fit starts afresh")
             return None
@@ -128,6 +129,8 @@ def _fitted(fitter: Fitter, files: SplitFiles, start: _Start | None) -> tuple[Te
         )
     if start:
         whole = replace(whole, start=start.weights, rate_share=start.rate_share)
+        if fitter.kind.calibrates(fitter.settings):
+            whole = replace(whole, calibration=_recalibrated(fitter, split, start))
         if _can_learn(recent := replace(whole, active=_active(files))):
             whole = recent
     elif issubclass(fitter.kind, TrainedModel) and _can_choose_epochs(split):
@@ -135,6 +138,12 @@ def _fitted(fitter: Fitter, files: SplitFiles, start: _Start | None) -> tuple[Te
         return fitted.weights["test"], fitted.progress
     made, saved = fitter.observer.checkpoint() or (Progress(), {})
     return fitter.fit(whole, made, saved), made
+
+
+def _recalibrated(fitter: Fitter, split: Split, start: _Start) -> Tensors | None:
+    """The earlier fit has not met the last window, so that window's queries can still teach."""
+    earlier = replace(Fit.of(split, "validation"), start=start.weights, epochs=0)
+    return fitter.fit(earlier) if _can_learn(earlier) else None
 
 
 def _active(files: SplitFiles) -> Array:
@@ -162,4 +171,5 @@ def _joined(before: Progress, later: Progress) -> Progress:
     """Further epochs on all the events count on from the refit's."""
     done = before.epochs("refit")
     curve = [one.model_copy(update={"epoch": done + one.epoch}) for one in later.curve]
-    return Progress(curve=before.curve + curve, seconds=before.seconds + later.seconds)
+    seconds, from_data = before.seconds + later.seconds, before.from_data | later.from_data
+    return Progress(curve=before.curve + curve, seconds=seconds, from_data=from_data)
