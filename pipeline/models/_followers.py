@@ -1,4 +1,4 @@
-"""Counts which targets followed each item, at several distances."""
+"""Counts which targets came near each item, at several distances."""
 
 from collections.abc import Iterator
 
@@ -9,15 +9,21 @@ from pipeline.models._sparse import Cells, blocks_of, offsets_of
 from pipeline.training.events import Events, steps
 
 
-def follower_counts(events: Events, weights: Tensor) -> Iterator[Cells]:
-    """(item, follower, count), some whole rows at a time. Distance d counts weights[d - 1]."""
+def near_targets(events: Events, distances: Tensor) -> Iterator[Cells]:
+    """(item, target, place in `distances`) for each such pair of events, some items at a time."""
     positions = events.items[:-1].argsort(stable=True)
     counts = torch.bincount(events.items)[: events.task.items]
-    bounds, distances = offsets_of(counts), steps(len(weights), weights) + 1
-    for block in blocks_of(counts * len(weights)):
+    bounds = offsets_of(counts)
+    for block in blocks_of(counts * len(distances)):
         here = positions[bounds[block.start] : bounds[block.stop], None]
-        ends = events.offsets[events.users[here] + 1]
-        followers = events.targets[events.between(here + distances, here, ends)]
-        parts = torch.broadcast_tensors(events.items[here], followers, weights)
+        begins, ends = (events.offsets[events.users[here] + more] for more in (0, 1))
+        near = events.targets[events.between(here + distances, begins, ends)]
+        parts = torch.broadcast_tensors(events.items[here], near, steps(len(distances), near))
         pairs = Cells(*(part.flatten() for part in parts))
-        yield pairs.where(pairs.columns < events.task.items).summed()
+        yield pairs.where(pairs.columns < events.task.items)
+
+
+def follower_counts(events: Events, weights: Tensor) -> Iterator[Cells]:
+    """(item, follower, count), some whole rows at a time. Distance d counts weights[d - 1]."""
+    for near in near_targets(events, steps(len(weights), weights) + 1):
+        yield near._replace(values=weights[near.values]).summed()

@@ -30,7 +30,7 @@ class Cells(NamedTuple):
     def merged(self) -> tuple["Cells", Tensor]:
         """Each cell once and in order, with the sum of its values; and where each one went."""
         keys, places = torch.unique(self.rows << 32 | self.columns, return_inverse=True)
-        sums = add_at(self.values.new_zeros(len(keys)), places, self.values)
+        sums = add_at(self.values.new_zeros(len(keys), *self.values.shape[1:]), places, self.values)
         return Cells(keys >> 32, keys & 0xFFFFFFFF, sums), places
 
     def summed(self) -> "Cells":

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
@@ -12,6 +13,8 @@ from typing import Any
 import pandas as pd
 
 from pipeline.definition import plugins
+from pipeline.models._horizon_settings import BEFORE_THE_MIXER
+from pipeline.models.horizon import Horizon
 from pipeline.recommender.answering import Recommender
 from pipeline.recommender.contents import Contents
 from pipeline.recommender.serving import Endpoint, wanted_device
@@ -39,6 +42,8 @@ def load(folder: Path) -> Endpoint:
     reranker = plugins.load("reranker", contents.rerank["name"]) if contents.rerank else None
     with _old_names():
         kind = plugins.load("model", contents.model, folder / "code")
+        if issubclass(kind, Horizon):
+            contents = replace(contents, settings=BEFORE_THE_MIXER | contents.settings)
         # Every model was then told the items' attributes, whether or not it asked for them.
         kind = type(kind.__name__, (kind,), {"reads_attributes": classmethod(lambda *_: True)})
         return _OldEndpoint(Recommender(contents, kind, reranker, wanted_device()))

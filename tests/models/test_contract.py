@@ -135,7 +135,7 @@ def test_it_learns_to_predict_targets_and_not_the_other_events(name):
     rng = np.random.default_rng(0)
     sequences = rng.integers(10, size=(240, 16))
     for own in sequences:
-        own[rng.permutation(16)[:4]] = rng.permutation(10)[:4] + 50
+        own[[*rng.permutation(14)[:3], 14]] = rng.permutation(10)[:4] + 50  # And in validation.
     split = leave_one_out(list(sequences), ITEMS, hide_seen=False)
     split = replace(split, log=replace(split.log, is_target=split.log.items >= 50))
     assert (answers(trained(name, split, epochs=10), split).lists[:, :3] >= 50).mean() > 0.9

@@ -211,3 +211,14 @@ def test_a_warm_start_learns_from_recent_users_and_a_fresh_one_from_all(tmp_path
             .index_of("gone")
         )
         assert np.diff(taught[-1].offsets)[user] == events
+
+
+def test_each_window_teaches_horizons_mixer_once_and_no_later_one_does(tmp_path):
+    path = weekly(tmp_path, models=['name = "horizon"\ndim = 8\nepochs = 1'])
+    earlier, later = on(path, 2), on(path, 3)
+    taught_by = [load_file(fit.path(WEIGHTS))["second_look.mixer.taught_by"] for fit in fits(later)]
+    # The returning users of the weeks -1 to 2.
+    assert taught_by == np.cumsum([30, 32, 34, 36])[1:].tolist()
+    tested = earlier.metrics["test"]["ndcg_at_10"]
+    assert later.metrics["validation"]["ndcg_at_10"] == pytest.approx(tested)
+    assert_tests_what_was_served(path, earlier, later)

@@ -1,3 +1,5 @@
+import random
+
 import optuna
 import polars as pl
 import pytest
@@ -303,3 +305,13 @@ def test_a_search_over_data_files_follows_each_of_them(tmp_path):
         api.run(path)
     first, same = values(b="1")
     assert first == same != values(b="-1")[1]
+
+
+def test_horizons_trials_and_its_validation_figure_are_cross_fitted_alike(tmp_path, mlflow_client):
+    rng = random.Random(0)
+    rows = [(f"u{n // 10}", f"i{rng.randrange(60)}", START + n) for n in range(2000)]
+    result = run(tmp_path, 2, rows, ['name = "horizon"\ndim = 8\nepochs = 1'])["horizon"]
+    value = max(value for _, value in trials_of(result))
+    assert result.metrics["validation"]["map"] == pytest.approx(value)
+    assert value != pytest.approx(result.sources["trained"].info["curve"][0]["validation"])
+    assert result.settings["model.validation_queries"] == 5000  # From the data.

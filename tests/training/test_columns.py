@@ -129,7 +129,7 @@ def test_an_item_that_was_no_target_is_not_counted_or_hidden_and_may_be_a_negati
 @pytest.mark.parametrize("hide_seen", [True, False])
 def test_horizons_loss_counts_only_targets_as_seen(hide_seen, monkeypatch):
     events = events_of([[0, 1, 1]], 3, is_target=[[1, 0, 1]], hide_seen=hide_seen)
-    monkeypatch.setitem(embedding.LOSSES, "softmax", lambda guess, *_: guess)
+    monkeypatch.setitem(embedding.LOSSES, "partial-softmax", lambda guess, *_: guess)
     guess = Horizon(Horizon.Settings(dim=8), events.task).loss(events, torch.tensor([[0, 1]]))
     assert guess.seen.inputs.tolist() == [[0, 3]]
     assert guess.targets[..., 0].tolist() == [[3, 1]]
