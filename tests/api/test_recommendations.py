@@ -40,8 +40,10 @@ def ids(folder, role, *cells):
     return path
 
 
-def test_the_lists_are_the_logged_models_on_todays_events_and_stock(tmp_path, monkeypatch):
-    result = crowned(shop.write(tmp_path, shop.HORIZON), as_of=shop.DATE)
+@pytest.mark.parametrize("mixer", ["true", "false"])
+def test_the_lists_are_the_logged_models_on_todays_events_and_stock(tmp_path, monkeypatch, mixer):
+    model = f"{shop.HORIZON}\nmixer = {mixer}"
+    result = crowned(shop.write(tmp_path, model), as_of=shop.DATE)
     later = shop.events().filter(pl.col("time") >= START + 17 * DAY)
     later = later.with_columns(pl.col("time") + 99 * DAY, pl.col("item").reverse())
     strange = later.head(2).with_columns(
@@ -50,7 +52,7 @@ def test_the_lists_are_the_logged_models_on_todays_events_and_stock(tmp_path, mo
     rows = pl.concat([later, strange, shop.events()])
     today = {"rows": rows, "sold_out": ("i1", "i2"), "later": 2}
     monkeypatch.setattr(lists, "_USERS_AT_ONCE", 16)
-    path = shop.write(tmp_path, shop.HORIZON, **today)
+    path = shop.write(tmp_path, model, **today)
     outcome = api.recommend(path, tmp_path / "lists.parquet", k=15)
 
     found = lists_in(outcome.path)
@@ -76,7 +78,8 @@ def test_the_lists_are_the_logged_models_on_todays_events_and_stock(tmp_path, mo
     # A user's scores are one vector's products with these, so that vector can be solved for.
     own = table.filter(user="new").join(vectors, "item")
     gains = (own["score"] - own["bias"]).to_numpy()
-    assert np.linalg.lstsq(own["vector"].to_numpy(), gains)[1] < 1e-8 < gains.var()
+    is_linear = np.linalg.lstsq(own["vector"].to_numpy(), gains)[1] < 1e-8 < gains.var()
+    assert is_linear == (mixer == "false")
 
 
 @pytest.mark.parametrize("ties", ["source", "shuffled", "together"])
