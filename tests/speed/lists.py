@@ -12,14 +12,16 @@ from tests.speed.report import at_most
 
 ITEMS, EVENTS_A_USER, K, SAMPLE, MOST_MB = 100_000, 10, 10, 1000, 4000
 HORIZON = {"name": "horizon", "dim": 32, "layers": 1, "epochs": 1, "loss": "sampled-softmax"}
+HORIZON |= {"mixer": False}
 
 
 def run(report, options):
     add = report.table(
         "The champion's lists, from the raw file",
         ["Users", "Items", "Rows", "Seconds", "CPU s", "Peak MB", "Goal", "Equal lists"],
-        f"A horizon of {HORIZON['dim']} dimensions and one layer, fitted on a small log of the "
-        f"same items. The lists of {SAMPLE:,} users are compared with the logged model's.",
+        f"A horizon of {HORIZON['dim']} dimensions, one layer and no mixer, fitted on a small "
+        f"log of the same items. The lists of {SAMPLE:,} users are compared with the logged "
+        "model's.",
     )
     home, logs, users = options.scratch, options.cache / "logs", options.listed_users
     model = crowned(home, _benchmark(home, generated_log(logs, 2 * ITEMS, ITEMS)))
