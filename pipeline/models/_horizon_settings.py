@@ -1,6 +1,6 @@
 """`horizon`'s settings. Those left as None follow from the training data."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -9,6 +9,7 @@ from pipeline.data.split import Task
 from pipeline.models._second_look import SecondLookSettings
 from pipeline.models._transformer import TransformerSettings
 from pipeline.training.item_vectors import VectorSettings
+from pipeline.training.model import Model
 from pipeline.training.settings import LossName
 
 _LONG_HISTORY = 16  # Events, in the mean.
@@ -63,5 +64,7 @@ def _epochs(events: float, is_dense: bool, targets_per_query: float) -> int:
     return max(round(epochs / max(targets_per_query, 1) ** 0.25), _LEAST_EPOCHS)
 
 
-# What a model that was stored before these settings existed was made with.
-BEFORE_THE_MIXER = {"mixer": False, "time_bias": False}
+def as_stored(kind: type[Model], settings: dict[str, Any]) -> dict[str, Any]:
+    """Any model's settings of format 1, with the parts that `horizon` has gained since off."""
+    is_horizon = issubclass(kind.Settings, HorizonSettings)
+    return {"mixer": False, "time_bias": False} | settings if is_horizon else settings

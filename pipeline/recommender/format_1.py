@@ -13,8 +13,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.definition import plugins
-from pipeline.models._horizon_settings import BEFORE_THE_MIXER
-from pipeline.models.horizon import Horizon
+from pipeline.models._horizon_settings import as_stored
 from pipeline.recommender.answering import Recommender
 from pipeline.recommender.contents import Contents
 from pipeline.recommender.serving import Endpoint, wanted_device
@@ -42,8 +41,7 @@ def load(folder: Path) -> Endpoint:
     reranker = plugins.load("reranker", contents.rerank["name"]) if contents.rerank else None
     with _old_names():
         kind = plugins.load("model", contents.model, folder / "code")
-        if issubclass(kind, Horizon):
-            contents = replace(contents, settings=BEFORE_THE_MIXER | contents.settings)
+        contents = replace(contents, settings=as_stored(kind, contents.settings))
         # Every model was then told the items' attributes, whether or not it asked for them.
         kind = type(kind.__name__, (kind,), {"reads_attributes": classmethod(lambda *_: True)})
         return _OldEndpoint(Recommender(contents, kind, reranker, wanted_device()))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.data.ranking import Ranking
 from pipeline.data.split import Queries
 from pipeline.definition import plugins
-from pipeline.definition.components import load_model, load_trained
+from pipeline.definition.components import load_model, load_model_class, load_trained
 from pipeline.recommender.bundle import Bundle
 from pipeline.steps.contents import contents_of
 from pipeline.steps.job import Job
@@ -28,13 +28,15 @@ def pack(
     `sources` holds split, trained and maybe reranked. `prepared` tells what is on sale today.
     """
     from pipeline.data.split_files import SplitFiles
+    from pipeline.models._horizon_settings import as_stored
     from pipeline.recommender import entry
     from pipeline.recommender.stocktaking import Stocktaking
 
     split, trained, folder = served_events(sources), sources["trained"], job.benchmark.folder
     (fit, file), rolls = weights_of(trained, "served"), "fits" in trained.info
     if "model" not in trained.info:  # Of format 1, whose digest of code no code has today.
-        kind, config = load_model(name, trained.recipe["settings"], folder)
+        settings = as_stored(load_model_class(name, folder), trained.recipe["settings"])
+        kind, config = load_model(name, settings, folder)
     else:
         kind, config = load_trained(name, trained, folder)
     rerank = _reranker(sources["reranked"]) if "reranked" in sources else None
