@@ -2,7 +2,7 @@
 #     docker build --file docker/Dockerfile .
 # torch's default build brings the CUDA libraries, and also runs without a GPU. For a much smaller
 # image with no CUDA, set TORCH_INDEX to the address of PyTorch's index of CPU builds.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/opt/constraints.txt PYTHONUNBUFFERED=1
 COPY constraints.txt /opt/constraints.txt
 

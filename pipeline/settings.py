@@ -66,7 +66,7 @@ def read_settings() -> Settings:
         raise SeqbenchError("\n".join(problems)) from None
 
 
-def s3_store(url: str, **options: Any) -> "S3Store":
+def s3_store(url: str, **options: Any) -> S3Store:
     """Opens `s3://bucket` or a folder in it. `options` are obstore's."""
     from obstore.store import S3Store
 

@@ -67,7 +67,7 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 def _worded_faults(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (FileExistsError, NotADirectoryError):
+    except FileExistsError, NotADirectoryError:
         raise SeqbenchError(
             f"--out takes a folder, and {folder} is a file or lies in one"
         ) from None

@@ -24,7 +24,7 @@ def recommend(
     item_vectors: str | Path | None = None,
     datasets: Sequence[str] | None = None,
     protocols: Sequence[str] | None = None,
-) -> "Recommended":
+) -> Recommended:
     """Writes the champion's lists, from the users' latest histories, as Parquet or CSV."""
     from pipeline.steps.recommending.lists import write_lists
 

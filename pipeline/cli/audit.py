@@ -27,7 +27,7 @@ def command(
     exit_if_any(found.failures)
 
 
-def _show(report: "Audit") -> None:
+def _show(report: Audit) -> None:
     for title, rows in report.figures.items():
         print(f"\n{title}")
         for label, value in rows.items():

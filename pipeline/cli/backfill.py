@@ -69,7 +69,7 @@ def command(
         raise SeqbenchError(NO_DATA)
 
 
-def _print_figures(done: "Backfill") -> None:
+def _print_figures(done: Backfill) -> None:
     """For each dataset and protocol, the deciding metric by date and model."""
     import polars as pl
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Self, TypeVar, overload
+from typing import Annotated, Any, Self, overload
 
 from pydantic import (
     AfterValidator,
@@ -46,10 +46,9 @@ Weight = Annotated[float, Field(ge=0, le=1)]
 
 
 Moment = str | date | datetime
-_One = TypeVar("_One", str, int)
 
 
-def listed(given: _One | Iterable[_One] | None) -> list[_One]:
+def listed[One: (str, int)](given: One | Iterable[One] | None) -> list[One]:
     """For Python callers, who may give one name or number in place of a list."""
     if given is None:
         return []

@@ -40,7 +40,7 @@ _INDEX = TypeAdapter(list[Delivery])
 def gather(
     role: str,
     found: Sequence[Found],
-    source: "Files | Items | Vectors",
+    source: Files | Items | Vectors,
     wanted: Mapping[str, Wanted],
     scratch: Path,
 ) -> dict[str, Path]:
@@ -75,7 +75,7 @@ def deliveries(role: str, files: dict[str, Path]) -> list[Delivery]:
 def _require_arrived(
     path: Path,
     name: str,
-    source: "Files | Items | Vectors",
+    source: Files | Items | Vectors,
     wanted: Mapping[str, Wanted],
     scratch: Path,
 ) -> None:

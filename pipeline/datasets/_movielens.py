@@ -18,7 +18,7 @@ TERMS = (
 
 def read_ratings(
     path: Path, scratch: Path, separator: str, expected: int, header: bool = False
-) -> "pl.LazyFrame":
+) -> pl.LazyFrame:
     events = read_events("read_ratings.sql", path, scratch, separator=separator, header=header)
     check_count(path.name, events, expected)
     return events

@@ -18,8 +18,8 @@ _USUAL_NAMES = {
 
 
 def layout_of(
-    source: "Files", role: str, own_items: bool = True
-) -> tuple["Files | Items | Vectors", dict[str, Wanted]]:
+    source: Files, role: str, own_items: bool = True
+) -> tuple[Files | Items | Vectors, dict[str, Wanted]]:
     """How a role's files are written. `own_items`: the items' table is not the events'."""
     items = source.items
     if items and role == "items":
@@ -30,7 +30,7 @@ def layout_of(
     return source, event_columns(source) | (item_columns(items) if items and not own_items else {})
 
 
-def event_columns(source: "Files") -> dict[str, Wanted]:
+def event_columns(source: Files) -> dict[str, Wanted]:
     """By role. The order is that of the events' table."""
     if source.has_bare_lines:
         return {}
@@ -59,7 +59,7 @@ def item_columns(items: Items) -> dict[str, Wanted]:
     }
 
 
-def _id_column(source: "Files", name: Column | None, table: str) -> dict[str, Wanted]:
+def _id_column(source: Files, name: Column | None, table: str) -> dict[str, Wanted]:
     like = [source.items and source.items.item, source.columns.item]
     usual = (*(one for one in like if isinstance(one, str)), "item", "item_id", "id")
     advice = f'Name the right one with item = "..." in `{table}`'

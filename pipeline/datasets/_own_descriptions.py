@@ -20,7 +20,7 @@ _VALUE = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,\[\]{}][^,\[\]{}]*"""
 _YES, _NO = ("true", "t", "yes", "y", "instock"), ("false", "f", "no", "n", "outofstock")
 
 
-def descriptions(table: FileTable, source: "Files", items: Items) -> dict[str, pl.Expr]:
+def descriptions(table: FileTable, source: Files, items: Items) -> dict[str, pl.Expr]:
     """The columns of the items' table, but for the id. `since` must have been read."""
     lists, value = [pl.lit([], pl.List(pl.String))], pl.element().str.strip_chars()
     for column in items.attributes:
@@ -48,7 +48,7 @@ def descriptions(table: FileTable, source: "Files", items: Items) -> dict[str, p
     return columns | ({"since": pl.col("since ns")} if items.since else {})
 
 
-def with_since(table: FileTable, source: "Files", items: Items, check: bool) -> FileTable:
+def with_since(table: FileTable, source: Files, items: Items, check: bool) -> FileTable:
     """Adds `since ns`, null for a missing cell, and for a bad one unless it is to `check`."""
     dated = table.having(table.rows.remove(is_missing("since", source)))
 
@@ -66,7 +66,7 @@ def with_since(table: FileTable, source: "Files", items: Items, check: bool) -> 
     return table.having(table.rows.join(cells, on="since", how="left", maintain_order="left"))
 
 
-def _text(table: FileTable, role: str, source: "Files") -> pl.Expr:
+def _text(table: FileTable, role: str, source: Files) -> pl.Expr:
     if table.type_of(role).is_nested():
         return _flattened(table, role).list.join(" ")
     return pl.when(~is_missing(role, source)).then(text_of(role))

@@ -34,7 +34,7 @@ _LINE_READERS = {"pairs": read_pairs, "sequences": read_sequences}
 @dataclass(frozen=True)
 class EventReader:
     db: Database
-    source: "Files"
+    source: Files
     files: dict[str, Path]
     scratch: Path
     before: int | None  # Rows of this time or later are left out unchecked.

@@ -19,11 +19,11 @@ _ROUNDED = r"^\d(\.\d+)?[eE]\+\d+$"
 _DROP = 'without_id = "drop"'
 
 
-def is_missing(role: str, source: "Files") -> pl.Expr:
+def is_missing(role: str, source: Files) -> pl.Expr:
     return text_of(role).fill_null("").is_in(["", *(source.missing or ())])
 
 
-def require_id(table: FileTable, role: str, source: "Files") -> None:
+def require_id(table: FileTable, role: str, source: Files) -> None:
     advice = f"; to leave out such rows, set {_DROP}"
     table.refuse(is_missing(role, source), role, f"means no id{advice}", advice)
 
@@ -33,7 +33,7 @@ def _respelt(ids: pl.Series) -> pl.Series:
     return ids.str.strip_suffix(".0").str.normalize("NFC")
 
 
-def inspect_ids(events: pl.LazyFrame, role: str, tables: list[FileTable], source: "Files") -> None:
+def inspect_ids(events: pl.LazyFrame, role: str, tables: list[FileTable], source: Files) -> None:
     def having(condition: pl.Expr) -> pl.Series:
         return events.select(role).filter(condition).unique().collect().to_series()
 

@@ -25,7 +25,7 @@ _TOTAL = r"(?i)^\s*((grand|sub)[ -]?)?(totals?|sum):?\s*$"
 _FIRST_REAL_TIME = 10**17  # In 1973.
 
 
-def read_items(reader: "EventReader", items: Items, events: pl.LazyFrame) -> pl.DataFrame:
+def read_items(reader: EventReader, items: Items, events: pl.LazyFrame) -> pl.DataFrame:
     used = events.select("item").unique(maintain_order=True).collect()["item"]
     described = item_table([])
     if reader.has_own_items:
@@ -53,7 +53,7 @@ def read_items(reader: "EventReader", items: Items, events: pl.LazyFrame) -> pl.
     return described.join(vectors, on="item", how="left", maintain_order="left")
 
 
-def _tables(reader: "EventReader", role: str, used: pl.Series) -> Iterator[FileTable]:
+def _tables(reader: EventReader, role: str, used: pl.Series) -> Iterator[FileTable]:
     """With sound ids and whole rows. For a date, without the items that come later."""
     source, layout = reader.source, layout_of(reader.source, role)
     for one in deliveries(role, reader.files):
@@ -83,7 +83,7 @@ def _tables(reader: "EventReader", role: str, used: pl.Series) -> Iterator[FileT
 
 
 def _described(
-    reader: "EventReader", items: Items, table: FileTable, events: pl.LazyFrame, *keys: str
+    reader: EventReader, items: Items, table: FileTable, events: pl.LazyFrame, *keys: str
 ) -> pl.DataFrame:
     if items.since:
         table = with_since(table, reader.source, items, check=True)
@@ -108,7 +108,7 @@ def _once_each(tables: Iterable[tuple[FileTable, pl.DataFrame]]) -> pl.DataFrame
     return item_table([]) if whole is None else whole.drop(ROW)
 
 
-def _from_events(reader: "EventReader", items: Items, events: pl.LazyFrame) -> pl.DataFrame:
+def _from_events(reader: EventReader, items: Items, events: pl.LazyFrame) -> pl.DataFrame:
     """The rows at which an item changes. Each distinct row of cells is described only once."""
     cells, described, seen = pl.struct("item", *item_columns(items)).hash(), [], []
     for table in reader.kept:

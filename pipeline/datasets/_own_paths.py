@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def files_by_role(
-    source: "Files", folder: Path
+    source: Files, folder: Path
 ) -> tuple[dict[str, list[Found]], dict[str, set[str]]]:
     """The files by role, and by reason the names of those that are passed over as events.
 

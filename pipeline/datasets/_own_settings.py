@@ -55,7 +55,7 @@ class Condition(Config):
     min: End = None
     max: End = None
     prefix: Text | Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
-    other_than: "Values | Condition | None" = Field(None, alias="not")
+    other_than: Values | Condition | None = Field(None, alias="not")
 
     @property
     def is_range(self) -> bool:

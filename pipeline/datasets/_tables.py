@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def read_events(statement: str, path: Path, scratch: Path, **parameters: Any) -> "pl.LazyFrame":
+def read_events(statement: str, path: Path, scratch: Path, **parameters: Any) -> pl.LazyFrame:
     """Reads a text file through one of sql/read_*.sql, which give user, item and time."""
     import duckdb
     import polars as pl
@@ -37,7 +37,7 @@ def require_header(path: Path, header: str) -> None:
             raise SeqbenchError(f"{path.name}, line 1: expected the header {header}")
 
 
-def check_count(name: str, events: "pl.LazyFrame", expected: int, allow_part: bool = False) -> None:
+def check_count(name: str, events: pl.LazyFrame, expected: int, allow_part: bool = False) -> None:
     import polars as pl
 
     count = events.select(pl.len()).collect().item()
@@ -51,7 +51,7 @@ def check_count(name: str, events: "pl.LazyFrame", expected: int, allow_part: bo
     progress.say(f"  {message} Results hold for this copy only.", "yellow")
 
 
-def item_table(rows: Sequence[tuple[str, str | None, list[str]]]) -> "pl.DataFrame":
+def item_table(rows: Sequence[tuple[str, str | None, list[str]]]) -> pl.DataFrame:
     import polars as pl
 
     # Through JSON, as Polars takes Python's lists slowly, one by one.
@@ -62,7 +62,7 @@ def item_table(rows: Sequence[tuple[str, str | None, list[str]]]) -> "pl.DataFra
     return table.with_columns(pl.col("attributes").str.json_decode(pl.List(pl.String)))
 
 
-def first_categories(events: "pl.LazyFrame") -> "pl.DataFrame":
+def first_categories(events: pl.LazyFrame) -> pl.DataFrame:
     """Each item's category at its earliest event, so that later events change no earlier split."""
     import polars as pl
 

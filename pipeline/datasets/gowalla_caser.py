@@ -47,7 +47,7 @@ class GowallaCaser(PublicDataset):
         return Tables(pl.concat([train, test]))
 
 
-def _require_the_authors_cut(train: "pl.LazyFrame", test: "pl.LazyFrame") -> None:
+def _require_the_authors_cut(train: pl.LazyFrame, test: pl.LazyFrame) -> None:
     """The `caser` protocol must hold out exactly test.txt, or the paper's figures do not apply."""
     import polars as pl
 

@@ -54,7 +54,7 @@ class Record(BaseModel, frozen=True):
     tallies: dict[str, Tally] = {}  # By part, under a rolling protocol.
 
     @classmethod
-    def of(cls, result: Result, metric: str, tallies: dict[str, Tally] | None = None) -> "Record":
+    def of(cls, result: Result, metric: str, tallies: dict[str, Tally] | None = None) -> Record:
         return cls(
             model=result.cell.model,
             seed=result.cell.seed,
@@ -111,7 +111,7 @@ class Conditions(BaseModel, frozen=True):
     def is_from(self, folder: str | None) -> bool:
         return None in (folder, self.folder) or folder == self.folder
 
-    def version(self, records: list[Record]) -> "Version":
+    def version(self, records: list[Record]) -> Version:
         return Version(
             **{name: getattr(self, name) for name in Conditions.model_fields}, records=records
         )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,19 +11,18 @@ from pipeline.ledger.facts import Round, Version
 
 WINDOWS = 8
 
-_Member = TypeVar("_Member")
 Field = Mapping[str, Version]  # One window's versions, by label.
 
 
-def recent_windows(
-    today: Round, members: Sequence[_Member], round_of: Callable[[_Member], Round]
-) -> list[_Member]:
+def recent_windows[Member](
+    today: Round, members: Sequence[Member], round_of: Callable[[Member], Round]
+) -> list[Member]:
     """Of those under today's rules, the latest whose windows share no event, nor any with today's.
 
     `members` are oldest first, and the result is newest first.
     """
     assert today.window
-    found: list[_Member] = []
+    found: list[Member] = []
     begin = today.window.begin
     for member in reversed(members):
         one = round_of(member)

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -23,8 +23,6 @@ from pipeline.ledger.facts import (
 from pipeline.ledger.feed import Feed
 from pipeline.ledger.gate import Hearing, Judged, by_subject
 from pipeline.ledger.judgement import Culprit, Judgement, Question
-
-_Kind = TypeVar("_Kind", Round, Sighting, Comparison, Promotion, Release)
 
 Ruling = Literal["passed", "failed", "held", "pending", "skipped", "withdrawn"]
 
@@ -165,7 +163,9 @@ def derive(facts: Iterable[Fact]) -> State:
     """The order of `facts` does not matter."""
     facts = list(facts)
 
-    def all_of(kind: type[_Kind]) -> list[_Kind]:
+    def all_of[Kind: (Round, Sighting, Comparison, Promotion, Release)](
+        kind: type[Kind],
+    ) -> list[Kind]:
         return sorted((one for one in facts if isinstance(one, kind)), key=lambda one: one.at)
 
     rounds = sorted(all_of(Round), key=lambda one: one.id)

@@ -25,11 +25,11 @@ class GivenProtocol(Protocol):
         unfiltered = {"min_user_events", "min_item_events"} - dataset.model_fields_set
         return super().filter_for(dataset) | dict.fromkeys(unfiltered, 1)
 
-    def settings(self, database: "Database") -> dict[str, Any]:
+    def settings(self, database: Database) -> dict[str, Any]:
         refit = not _has_validation(database) if self.refit == "auto" else self.refit
         return super().settings(database) | {"refit": refit}
 
-    def cuts(self, database: "Database", instants: dict[str, Any]) -> "pl.DataFrame":
+    def cuts(self, database: Database, instants: dict[str, Any]) -> pl.DataFrame:
         database.create("parts", "cut_as_given.sql")
         if _has_validation(database):
             return database.query("list_given_cuts.sql")
@@ -38,5 +38,5 @@ class GivenProtocol(Protocol):
         return database.query("cut_end_of_training.sql", share=VALIDATING)
 
 
-def _has_validation(database: "Database") -> bool:
+def _has_validation(database: Database) -> bool:
     return bool(database.row("count_validation.sql")["events"])

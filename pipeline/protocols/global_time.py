@@ -31,7 +31,7 @@ class GlobalTimeProtocol(Protocol):
             raise ValueError("validation_from must come before test_from")
         return self
 
-    def instants(self, database: "Database") -> dict[str, int]:
+    def instants(self, database: Database) -> dict[str, int]:
         first, second = (
             nanoseconds(cut)
             if isinstance(cut, datetime)
@@ -42,5 +42,5 @@ class GlobalTimeProtocol(Protocol):
             raise NotEnoughDataError("no time lies between validation_from and test_from")
         return {"validation_from": first, "test_from": second}
 
-    def cuts(self, database: "Database", instants: dict[str, Any]) -> "pl.DataFrame":
+    def cuts(self, database: Database, instants: dict[str, Any]) -> pl.DataFrame:
         return database.query("cut_by_time.sql", **instants)

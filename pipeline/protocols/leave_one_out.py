@@ -11,5 +11,5 @@ if TYPE_CHECKING:
 
 
 class LeaveOneOutProtocol(Protocol):
-    def cuts(self, database: "Database", instants: dict[str, Any]) -> "pl.DataFrame":
+    def cuts(self, database: Database, instants: dict[str, Any]) -> pl.DataFrame:
         return database.query("cut_last_two.sql")

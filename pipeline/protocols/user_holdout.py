@@ -29,10 +29,10 @@ class UserHoldoutProtocol(Protocol):
             raise ValueError("validation_share and test_share must add up to less than 1")
         return self
 
-    def set_aside(self, database: "Database") -> None:
+    def set_aside(self, database: Database) -> None:
         shares = self.model_dump(include={"validation_share", "test_share"})
         database.create("sides", "draw_sides.sql", seed=self.holdout_seed, **shares)
         database.create("events", "hold_out_users.sql")
 
-    def cuts(self, database: "Database", instants: dict[str, Any]) -> "pl.DataFrame":
+    def cuts(self, database: Database, instants: dict[str, Any]) -> pl.DataFrame:
         return database.query("cut_by_user.sql")

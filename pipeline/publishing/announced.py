@@ -27,7 +27,7 @@ class Alias(BaseModel, frozen=True):
     by_hand: bool
     reason: str  # The sentence that every output has.
 
-    def change_since(self, earlier: Sequence["Alias"]) -> Change:
+    def change_since(self, earlier: Sequence[Alias]) -> Change:
         if not (before := next((one for one in earlier if one.uri == self.uri), None)):
             return "first"
         if before.identity == self.identity:

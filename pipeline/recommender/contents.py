@@ -33,7 +33,7 @@ class Contents:
     members: Sequence[str] = ()  # Of a blend, each named like the model.
 
     @classmethod
-    def read(cls, folder: Path) -> "Contents":
+    def read(cls, folder: Path) -> Contents:
         card = json.loads((folder / _CARD).read_bytes())
         arrays: dict[str, Any] = load_file(folder / _CATALOGUE)
         counts = arrays.pop("item_counts")

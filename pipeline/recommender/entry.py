@@ -74,7 +74,9 @@ def _recommender(contents: Contents, device: str) -> Recommender:
     settings = as_packed(contents.settings, kind)
     if contents.members:
         kind = kind.of(map(_find, contents.members))
-        settings = {"members": list(map(as_packed, settings["members"], kind.member_classes))}
+        settings = {
+            "members": list(map(as_packed, settings["members"], kind.member_classes, strict=True))
+        }
     return Recommender(replace(contents, settings=settings), kind, reranker, device)
 
 

@@ -41,7 +41,7 @@ def running(package: Output, folder: Path) -> Iterator[ModuleType]:
             ) from None
 
 
-def load(entry: ModuleType, folder: Path, device: str, for_vectors: bool) -> "Loaded":
+def load(entry: ModuleType, folder: Path, device: str, for_vectors: bool) -> Loaded:
     """`entry` and `folder` are those of `running`."""
     if hasattr(entry, "load"):
         return entry.load(str(folder), device)
@@ -82,7 +82,7 @@ def as_asked(
 
 
 def answers_of(
-    package: Output, folder: Path, device: str, files: "SplitFiles", queries: Queries, length: int
+    package: Output, folder: Path, device: str, files: SplitFiles, queries: Queries, length: int
 ) -> Ranking:
     """What it says to queries of any split, whatever the stock. `folder` is empty scratch.
 

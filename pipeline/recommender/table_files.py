@@ -89,7 +89,7 @@ def drafting(path: Path) -> Iterator[DraftFile]:
 def _worded_faults(path: Path) -> Iterator[None]:
     try:
         yield
-    except (FileExistsError, NotADirectoryError):
+    except FileExistsError, NotADirectoryError:
         raise SeqbenchError(f"cannot write {path}: one of its folders is a file") from None
     except OSError as error:
         raise SeqbenchError(f"cannot write {path}: {error.strerror or error}") from None

@@ -69,7 +69,7 @@ class Reranker(Config):
         return scaled_scores
 
     @abstractmethod
-    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array, None]:
+    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array]:
         """Is sent each choice, starting with the top candidate, and yields the next step's gains.
 
         The first yield, before any choice, is ignored.

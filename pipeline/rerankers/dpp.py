@@ -17,7 +17,7 @@ JITTER = 0.05
 
 
 class Dpp(Reranker):
-    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array, None]:
+    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array]:
         relevance = weight * pool.relevance
         queries, candidates = relevance.shape
         rows = np.arange(queries)

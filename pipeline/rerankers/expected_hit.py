@@ -39,7 +39,7 @@ class ExpectedHit(Reranker):
 
         return probabilities
 
-    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array, None]:
+    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array]:
         expected_hits = weight * pool.relevance
         # What one item's mean distance to the others adds to the ILD of a list of `cutoff`.
         share_of_ild = (1 - weight) * 2 / self.cutoff

@@ -13,7 +13,7 @@ from pipeline.rerankers import Pool, Reranker
 
 
 class Mmr(Reranker):
-    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array, None]:
+    def gains(self, pool: Pool, weight: float, length: int) -> Generator[Array, Array]:
         relevance = weight * pool.relevance
         nearest = pool.distances_to((yield relevance))
         while True:

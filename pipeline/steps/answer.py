@@ -92,7 +92,7 @@ class ServedPart:
         split: Output,
         prepared: Output,
         trained: Output,
-    ) -> "ServedPart":
+    ) -> ServedPart:
         period, launched = SplitFiles(period_of(trained, part)), None
         if kind.reads_vectors(config) and split.info["has_vectors"]:
             with job.store.scratch() as scratch:

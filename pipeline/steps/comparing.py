@@ -56,7 +56,7 @@ def compare(
     }
 
 
-def _against_weights(question: Question, ours: "_Side", theirs: "_Side") -> _Figures:
+def _against_weights(question: Question, ours: _Side, theirs: _Side) -> _Figures:
     now, then, earlier = question.subject.window, question.accepted.window, theirs.exam.files
     if not (now and then):
         return ours.exam.without_targets_of(earlier).gap(ours.tested(), theirs.served(ours))
@@ -81,13 +81,13 @@ class _Side:
     def tested(self, part: Part = "test") -> list[Ranking]:
         return [ranking for one in self.results if (ranking := read_ranking(one.answers, part))]
 
-    def served(self, asker: "_Side") -> list[Ranking]:
+    def served(self, asker: _Side) -> list[Ranking]:
         """What the packed models say to the other's test queries."""
         job, files = self.job, asker.exam.files
         queries = files.split.queries["test"]
         return [answers(job, package_of(job, r), files, queries, self._depth) for r in self.results]
 
-    def packages_hold(self, later: "_Side") -> bool:
+    def packages_hold(self, later: _Side) -> bool:
         """Whether these are served with the very fits that the other tested: the usual week."""
         served = [fit_of(one.sources["trained"], "served").ref for one in self.results]
         tested = [fit_of(one.sources["trained"], "test").ref for one in later.results]

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 
 def contents_of(
-    kind: type["Model"], config: Config, files: "SplitFiles", weights: Path, length: int
-) -> "Contents":
+    kind: type[Model], config: Config, files: SplitFiles, weights: Path, length: int
+) -> Contents:
     from pipeline.recommender.contents import Contents
 
     task = files.split.task
@@ -34,7 +34,7 @@ def contents_of(
     )
 
 
-def _popularity(files: "SplitFiles") -> Array:
+def _popularity(files: SplitFiles) -> Array:
     """What a stranger is offered. Of a period, the last window's counts; the rest break ties."""
     counts = files.split.item_counts("test")
     if files.has_test_part:

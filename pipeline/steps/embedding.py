@@ -87,7 +87,7 @@ class TextModel:
         np.savez(content := io.BytesIO(), digests=np.array(digests, "S"), vectors=vectors)
         self.store.write_sealed(f"texts/{self.identity}/{keys.digest(digests)}", content.getvalue())
 
-    def _load(self) -> "SentenceTransformer":
+    def _load(self) -> SentenceTransformer:
         name = str(self.source)
         # The library would take a folder of this name from wherever the command was started.
         if isinstance(self.source, str) and (Path(name).exists() or name[0] in "./~"):

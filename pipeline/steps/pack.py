@@ -88,9 +88,7 @@ def _reranker(reranked: Output) -> dict[str, Any]:
     return {"name": name, "settings": settings, "calibration": reranked.info["calibration"]}
 
 
-def answers(
-    job: Job, package: Output, files: "SplitFiles", queries: Queries, length: int
-) -> Ranking:
+def answers(job: Job, package: Output, files: SplitFiles, queries: Queries, length: int) -> Ranking:
     """What a packed model, run with its own code, says to queries of any split."""
     from pipeline.recommender.packed import answers_of
     from pipeline.steps.fitting.costs import measured_device

@@ -38,7 +38,7 @@ def restocked(job: Job, standing: Standing) -> Output | None:
     return job.store.make("pack", recipe, build)
 
 
-def stocktaking(result: Result, package: Output, prepared: Output) -> "Stocktaking | None":
+def stocktaking(result: Result, package: Output, prepared: Output) -> Stocktaking | None:
     """Compares the prepared items with the package's. None if the dataset describes none."""
     if "items.parquet" not in prepared.files:
         return None

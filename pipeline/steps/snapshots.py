@@ -89,7 +89,7 @@ def _recipe(prepared: Output, date: datetime) -> dict[str, Any]:
 
 
 @contextmanager
-def _viewing(job: Job, prepared: Output) -> Iterator["Database"]:
+def _viewing(job: Job, prepared: Output) -> Iterator[Database]:
     from pipeline.data.database import database
 
     with job.store.scratch() as scratch, database(scratch) as db:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def split(job: Job, dataset: DatasetEntry, protocol: ProtocolEntry, prepared: Output) -> Output:
-    def splitter(db: "Database", source: "Dataset", rules: Any) -> "Splitter":
+    def splitter(db: Database, source: Dataset, rules: Any) -> Splitter:
         from pipeline.data.own_splitting import OwnSplitter
         from pipeline.data.splitting import Splitter
         from pipeline.data.window_splitting import WindowSplitter
@@ -36,7 +36,7 @@ def cut(
     job: Job,
     kind: str,
     when: dict[str, Any],
-    splitter: Callable[["Database", "Dataset", Any], "Splitter"],
+    splitter: Callable[[Database, Dataset, Any], Splitter],
     dataset: DatasetEntry,
     protocol: ProtocolEntry,
     prepared: Output,

@@ -8,7 +8,7 @@ import hashlib
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NewType, TypeVar, cast
+from typing import Any, NewType, cast
 
 from pydantic import BaseModel
 
@@ -17,7 +17,6 @@ from pipeline.errors import SeqbenchError
 KEYED = False
 
 DataFile = NewType("DataFile", str)  # A setting. The model is given it as an absolute path.
-_Class = TypeVar("_Class", bound=type)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def data_files_of(kind: object) -> list[Declared]:
     return [*fixed, *getattr(kind, "files_of_settings", ())]
 
 
-def with_files_of(settings: BaseModel, kind: _Class, folder: Path) -> _Class:
+def with_files_of[Class: type](settings: BaseModel, kind: Class, folder: Path) -> Class:
     """The model's class, with the files that these settings name among its declared ones."""
     if not _file_settings(type(settings)):
         return kind
@@ -52,7 +51,7 @@ def with_files_of(settings: BaseModel, kind: _Class, folder: Path) -> _Class:
         base.__init__(self, given.model_copy(update=paths), task)
 
     members = {"__init__": construct, "__module__": kind.__module__, "files_of_settings": files}
-    return cast(_Class, type(kind.__name__, (kind,), members))
+    return cast(Class, type(kind.__name__, (kind,), members))
 
 
 def as_packed(settings: dict[str, Any], kind: Any) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Objects:
             self.objects.delete(name)
 
     @worded_faults()
-    def listing(self, folder: str | None = None) -> list["ObjectMeta"]:
+    def listing(self, folder: str | None = None) -> list[ObjectMeta]:
         return list(self.objects.list(folder).collect())
 
     @worded_faults()
@@ -122,7 +122,7 @@ class Objects:
             if (held := bytes(answer.bytes())) != old:
                 return held
             self.objects.put(name, new, mode={"e_tag": version})
-        except (FileNotFoundError, PreconditionError):
+        except FileNotFoundError, PreconditionError:
             return self.claim(name, new)
         return new
 

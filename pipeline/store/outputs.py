@@ -48,7 +48,7 @@ class Output(BaseModel):
     files: dict[str, str]  # Name to SHA-256.
     sizes: dict[str, int] = {}  # Name to bytes. Early manifests have none.
     info: dict[str, Any]
-    _store: "Store" = PrivateAttr()
+    _store: Store = PrivateAttr()
 
     @property
     def ref(self) -> str:
@@ -64,7 +64,7 @@ class Output(BaseModel):
         for name in self.files:
             (folder / name).symlink_to(self.path(name))
 
-    def source(self, ref: str) -> "Output":
+    def source(self, ref: str) -> Output:
         """Another output in the same store."""
         return self._store.get(ref)
 
@@ -111,7 +111,7 @@ class Store(Objects):
             if fields["format"] > FORMAT:
                 raise SeqbenchError(f"{ref} was stored by a newer seqbench; upgrade to read it")
             output = Output.model_validate(fields)
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return None
         output._store = self
         return output

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,8 +15,6 @@ COSTS = ("train_seconds", "epochs", "score_seconds", "peak_memory_mb")
 
 # Every protocol reports it, and a list is enough to compute it.
 FOR_LISTS = "ndcg_at_10"
-
-_Member = TypeVar("_Member")
 
 
 class Cell(BaseModel, frozen=True):
@@ -152,9 +150,11 @@ def _dotted(groups: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def grouped(members: Iterable[_Member], key: Callable[[_Member], Hashable]) -> list[list[_Member]]:
+def grouped[Member](
+    members: Iterable[Member], key: Callable[[Member], Hashable]
+) -> list[list[Member]]:
     """The members with equal keys together, in order of first appearance."""
-    groups: dict[Hashable, list[_Member]] = {}
+    groups: dict[Hashable, list[Member]] = {}
     for member in members:
         groups.setdefault(key(member), []).append(member)
     return list(groups.values())

@@ -29,7 +29,7 @@ class Reference:
     path: tuple[str, ...] = ()
     imported: bool = True  # If not, it is a global name of that module, or a built-in one.
 
-    def then(self, path: Iterable[str]) -> "Reference":
+    def then(self, path: Iterable[str]) -> Reference:
         return Reference(self.module, (*self.path, *path), self.imported)
 
 

@@ -1,14 +1,11 @@
 """What a trained model learns last, from the validation queries that its network never met."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 from torch import Tensor, nn
 
 from pipeline.training.events import History
 from pipeline.training.tensors import Tensors
-
-AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ def calibrated_layers(model: nn.Module) -> dict[str, CalibratedLayer]:
     return {name: one for name, one in model.named_modules() if isinstance(one, CalibratedLayer)}
 
 
-def cross_fitted(model: AnyModule, is_validation: bool = True) -> AnyModule:
+def cross_fitted[AnyModule: nn.Module](model: AnyModule, is_validation: bool = True) -> AnyModule:
     """For answering the validation queries, on which it would otherwise have an edge."""
     for layer in calibrated_layers(model).values():
         layer.cross_fits = is_validation

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -10,7 +9,7 @@ from torch import Tensor
 from pipeline.errors import SeqbenchError
 
 # Terms may be nested, so that a subclass can name whatever its base's loss is.
-Loss: TypeAlias = Tensor | Mapping[str, "Loss"]
+type Loss = Tensor | Mapping[str, Loss]
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,50}")
 
 

@@ -13,7 +13,8 @@ from tests.speed.processes import MeasurementError
 from tests.speed.report import RESULTS, Report
 
 # `peers` comes before `quality`, which races against the RecTools epoch that it times.
-SUITES = ("startup", "models", "peers", "quality", "scale", "latency", "lists", "gpu")
+SUITES = ("startup", "models", "peers", "quality", "jobs", "scale", "latency", "lists", "gpu")
+ON_REQUEST = ("trained-peer",)
 
 
 def _one_of(names):
@@ -32,7 +33,7 @@ def _list_of(kind):
 def _options():
     parser = argparse.ArgumentParser("python -m tests.speed", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", type=_one_of(SUITES), help=f"default: {' '.join(SUITES)}")
+    add("suites", nargs="*", type=_one_of(SUITES + ON_REQUEST), help=f"default: {' '.join(SUITES)}")
     add("--out", type=Path, default=RESULTS, help="the folder for the JSON files")
     add(
         "--cache",
@@ -49,6 +50,8 @@ def _options():
 
     add = parser.add_argument_group("peers and quality").add_argument
     add("--peers", type=_list_of(_one_of(PEERS)), default=list(PEERS), help="a comma list")
+    add("--peer-python", default="python3.11", help="the peers need numpy 1, so an older Python")
+    add("--peer-minutes", type=float, default=30, help="for which `trained-peer` trains")
     add("--train-peers", type=int, metavar="EPOCHS", help="also train all, and compare quality")
     add("--authors-epoch", type=float, metavar="SECONDS", help="of the Caser authors' code")
     add("--authors-to-quality", type=float, metavar="SECONDS", help="theirs, to MAP 0.17")
@@ -74,7 +77,7 @@ def main():
         with TemporaryDirectory(prefix="scratch-", dir=options.cache) as scratch:
             options.scratch = Path(scratch)
             try:
-                module = importlib.import_module(f"{__package__}.{suite}")
+                module = importlib.import_module(f"{__package__}.{suite.replace('-', '_')}")
                 module.run(Report(suite, options.out), options)
             except MeasurementError as error:
                 print(error, file=sys.stderr)

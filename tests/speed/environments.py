@@ -15,16 +15,16 @@ PEERS = {
 }
 
 
-def peer_python(cache, peer):
+def peer_python(options, peer):
     """Installs the peer on our version of torch, unless that is done, and returns its Python."""
-    folder, torch = cache / peer, f"torch=={version('torch').partition('+')[0]}"
+    folder, torch = options.cache / peer, f"torch=={version('torch').partition('+')[0]}"
     python, receipt = folder / "bin" / "python", folder / "installed.txt"
     wanted = [torch, *PEERS[peer]]
     if not receipt.exists() or receipt.read_text().split() != wanted:
         print(f"Installing {' '.join(wanted)} in {folder}", file=sys.stderr)
         install = [python, "-m", "pip", "install", "--quiet"]
         for command in (
-            [sys.executable, "-m", "venv", folder],
+            [options.peer_python, "-m", "venv", folder],
             [*install, torch],
             install + wanted,
         ):

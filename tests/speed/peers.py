@@ -27,7 +27,7 @@ class Race:
         self.report, self.options, self.home = report, options, options.scratch
         self.budget = options.seconds or SECONDS_EACH
         self.matches = [match for match in MATCHES if match.peer in options.peers]
-        self.pythons = {peer: peer_python(options.cache, peer) for peer in options.peers}
+        self.pythons = {peer: peer_python(options, peer) for peer in options.peers}
         self.benchmark = write_benchmark(self.home, options.dataset, "leave-one-out")
         # RecBole filters for itself, as that is part of what is timed.
         everything = write_benchmark(

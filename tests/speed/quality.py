@@ -13,6 +13,16 @@ RACES = (
 )
 
 
+def from_raw_file(options, name, metric="ndcg_at_10", seed=0):
+    """The whole command for one of this folder's benchmark files, and its test figure."""
+    home, benchmark = options.scratch / f"{name}-{seed}", options.scratch / f"{name}.toml"
+    text = Path(__file__).with_name(benchmark.name).read_text()
+    benchmark.write_text(f"seeds = [{seed}]\n" + text.replace('"ml-1m"', f'"{options.dataset}"'))
+    done = seqbench(home, "run", benchmark, "--out", home / "out")
+    (value,) = (v for key, v in read_figures(home / "out").items() if key[1] == metric)
+    return done, value
+
+
 def run(report, options):
     add = report.table(
         f"Raw file to quality on {options.dataset}",
@@ -24,11 +34,8 @@ def run(report, options):
     )
     runs = {}
     for name, metric, target, rival, goal in RACES:
-        home, benchmark = options.scratch / name, options.scratch / f"{name}.toml"
-        text = Path(__file__).with_name(benchmark.name).read_text()
-        benchmark.write_text(text.replace('"ml-1m"', f'"{options.dataset}"'))
-        done = runs[name] = seqbench(home, "run", benchmark, "--out", home / "out")
-        (value,) = (v for key, v in read_figures(home / "out").items() if key[1] == metric)
+        done, value = from_raw_file(options, name, metric)
+        runs[name] = done
         (scored,) = (cost.ended for title, cost in done.steps.items() if title.startswith("score"))
         row = [name, metric, f"{value:.4f}", at_least(value, target), scored, done.seconds]
         row += [done.peak_mb, f"--{rival.replace('_', '-')}"]

@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,8 +17,6 @@ from pipeline.publishing.announced import Alias, Announced
 from pipeline.publishing.bulletin import NO_CHAMPION
 from pipeline.store.names import slug
 from pipeline.store.objects import Objects
-
-_Answer = TypeVar("_Answer")
 
 # Under a week, so that a weekly run that starts a little early still tells its failure.
 QUIET = timedelta(days=6)
@@ -100,7 +97,7 @@ class Outbox:
             with suppress(UnavailableError):  # At worst, it is sent again once the claim is old.
                 self._update(settle)
 
-    def _update(self, change: Callable[[Letters], _Answer]) -> _Answer:
+    def _update[Answer](self, change: Callable[[Letters], Answer]) -> Answer:
         stored = self._store.read(self._name) or b""
         while True:
             box = Letters()

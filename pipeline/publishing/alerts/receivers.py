@@ -48,7 +48,7 @@ def _urls(settings: Settings) -> list[str]:
     return list(filter(None, re.split(r"[,;]?\s+|[,;](?=\w+://)", text)))
 
 
-def _receivers(settings: Settings) -> Iterator[tuple[str, "Apprise"]]:
+def _receivers(settings: Settings) -> Iterator[tuple[str, Apprise]]:
     urls = _urls(settings)
     for number, url in enumerate(urls, 1):
         from apprise import Apprise

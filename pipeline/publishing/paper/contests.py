@@ -35,7 +35,7 @@ class Criterion:
     sign: int  # 1 if higher is better, -1 if lower is, and 0 if neither.
 
     @classmethod
-    def of_metric(cls, name: str, higher_is_better: bool) -> "Criterion":
+    def of_metric(cls, name: str, higher_is_better: bool) -> Criterion:
         """Its title leaves `sampled` to that of the dataset, which stands above it."""
         stem, at, cutoff = heading(marked(name, False)).partition("@")
         title = " ".join(word.upper() if word in _ACRONYMS else word for word in stem.split("_"))
@@ -43,7 +43,7 @@ class Criterion:
         return cls(name, title[:1].upper() + title[1:] + at + cutoff, DECIMALS, sign)
 
     @classmethod
-    def of_cost(cls, name: str) -> "Criterion":
+    def of_cost(cls, name: str) -> Criterion:
         return cls(name, *_COSTS[name])
 
     @property

@@ -16,7 +16,7 @@ class Mean:
     spread: float | None  # The standard deviation over seeds, if there are several.
 
     @classmethod
-    def of(cls, seeds: list[float]) -> "Mean":
+    def of(cls, seeds: list[float]) -> Mean:
         return cls(fmean(seeds), stdev(seeds) if len(seeds) > 1 else None)
 
 

@@ -23,7 +23,7 @@ def local_folder(address: str) -> Path | None:
     return Path(url2pathname(parts.path)) if parts.scheme in ("", "file") else None
 
 
-def upload(client: "MlflowClient", run: "Run", source: Path) -> None:
+def upload(client: MlflowClient, run: Run, source: Path) -> None:
     """A file or a folder, under its own name."""
     if not (folder := local_folder(run.info.artifact_uri)):
         client.log_artifact(run.info.run_id, str(source))
@@ -39,16 +39,12 @@ def upload(client: "MlflowClient", run: "Run", source: Path) -> None:
         raise UnavailableError(f"cannot write MLflow's artifacts: {error}") from None
 
 
-def listing(
-    client: "MlflowClient", run: "Run", under: str = "", deep: bool = False
-) -> dict[str, int]:
+def listing(client: MlflowClient, run: Run, under: str = "", deep: bool = False) -> dict[str, int]:
     """Sizes by path. Unless `deep`, folders are listed in place of their files."""
     return dict(_entries(client, run, under, deep))
 
 
-def _entries(
-    client: "MlflowClient", run: "Run", under: str, deep: bool
-) -> Iterator[tuple[str, int]]:
+def _entries(client: MlflowClient, run: Run, under: str, deep: bool) -> Iterator[tuple[str, int]]:
     if folder := local_folder(run.info.artifact_uri):
         found = [
             (path.relative_to(folder).as_posix(), path.is_dir(), path.stat().st_size)

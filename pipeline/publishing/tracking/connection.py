@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
-from typing import TypeVar
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException, RestException
@@ -31,8 +30,6 @@ _REFUSALS = {
 }
 # In the words of Postgres, MySQL and SQL Server.
 _BAD_DATABASE_LOGIN = re.compile("authentication failed|no password|Access denied|Login failed")
-
-_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ def connect(settings: Settings) -> Tracker:
     return Tracker(MlflowClient(uri, uri), None if is_server(uri) else artifacts)
 
 
-def mirror(settings: Settings, write: Callable[[Tracker], _Answer]) -> _Answer:
+def mirror[Answer](settings: Settings, write: Callable[[Tracker], Answer]) -> Answer:
     """Runs `write`, which must be safe to repeat. A failure becomes an error that is safe to log.
 
     MLflow checks for a row and then inserts it, so of two processes that log the same one fails.

@@ -74,13 +74,13 @@ class Chain:
             self._made[digests] = fitting.cached("fit", recipe, build, [self.config])
         return self._made[digests]
 
-    def _start(self, periods: Sequence[Output], on_epoch: OnEpoch) -> "_Start | None":
+    def _start(self, periods: Sequence[Output], on_epoch: OnEpoch) -> _Start | None:
         """None if there is no earlier fit, or if its weights are of no use to this one."""
         if len(periods) == 1:
             return None
         try:
             earlier = self.fit(periods[:-1], on_epoch)
-        except (NotEnoughDataError, DivergedError):
+        except NotEnoughDataError, DivergedError:
             return None
         now, then = SplitFiles(periods[-1]), SplitFiles(earlier.source(earlier.info["period"]))
         names = self._names(now), self._names(then)

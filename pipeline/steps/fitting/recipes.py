@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pipeline.training.model import Model
 
 
-def features_read(kind: type["Model"], configs: Iterable[Config]) -> set[str]:
+def features_read(kind: type[Model], configs: Iterable[Config]) -> set[str]:
     """What the model reads of the items under any of these settings."""
     readers = {"attributes": kind.reads_attributes, "vectors": kind.reads_vectors}
     return {name for config in configs for name, reads in readers.items() if reads(config)}

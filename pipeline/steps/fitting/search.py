@@ -75,7 +75,7 @@ class Search:
         self._reported = len(curve)
         return self._trial.should_prune()
 
-    def _told(self, trial: Trial, point: Point) -> "FrozenTrial":
+    def _told(self, trial: Trial, point: Point) -> FrozenTrial:
         from optuna.trial import TrialState, create_trial
 
         states = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
@@ -91,7 +91,7 @@ class Search:
         )
 
 
-def _distribution(axis: Axis) -> "BaseDistribution":
+def _distribution(axis: Axis) -> BaseDistribution:
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
     if not isinstance(axis, Range):

@@ -6,9 +6,9 @@ from contextlib import suppress
 from tests.speed.pace import Pace, TimeIsUpError
 
 
-def trainer(lightning, epochs, callbacks=()):
+def trainer(lightning, limits, callbacks=()):
     return lightning.Trainer(
-        max_epochs=epochs,
+        **limits,
         callbacks=list(callbacks),
         devices=1,
         logger=False,
@@ -30,11 +30,12 @@ def time_fit(lightning, fit, budget):
             paces[0].step()
 
     with suppress(TimeIsUpError):
-        fit(trainer(lightning, 1, [Pacer()]))
+        fit(trainer(lightning, {"max_epochs": 1}, [Pacer()]))
     return paces[0].figures()
 
 
-def fit_whole(lightning, fit, epochs):
-    """Returns what `fit` does, and its seconds."""
-    started = time.perf_counter()
-    return fit(trainer(lightning, epochs)), time.perf_counter() - started
+def fit_whole(lightning, fit, epochs, minutes=None):
+    """Returns what `fit` does, with its seconds and epochs."""
+    limits = {"max_epochs": epochs, "max_time": minutes and {"minutes": minutes}}
+    started, limited = time.perf_counter(), trainer(lightning, limits)
+    return fit(limited), {"seconds": time.perf_counter() - started, "epochs": limited.current_epoch}

@@ -28,8 +28,8 @@ def time_epoch(events, model, settings, budget):
 
 
 def write_lists(events, model, settings, epochs, length, out):
-    fitted, seconds = fit_whole(lightning, partial(_fit, events, settings), epochs)
+    fitted, spent = fit_whole(lightning, partial(_fit, events, settings), epochs)
     known = _dataset(events, ["train", "validation"])
     lists = fitted.recommend(known.user_id_map.external_ids, known, length, filter_viewed=True)
     lists[["user_id", "item_id", "rank"]].to_csv(out, index=False)
-    return {"seconds": seconds}
+    return spent

@@ -67,10 +67,10 @@ def time_epoch(events, model, settings, budget):
     return time_fit(lightning, partial(_fit, rows, len(items), settings), budget)
 
 
-def write_lists(events, model, settings, epochs, length, out):
+def write_lists(events, model, settings, epochs, length, out, minutes=None):
     rows, items = _read(events)
     padding, known = len(items), _histories(rows, ["train", "validation"])
-    fitted, seconds = fit_whole(lightning, partial(_fit, rows, padding, settings), epochs)
+    fitted, spent = fit_whole(lightning, partial(_fit, rows, padding, settings), epochs, minutes)
     fitted.cpu().eval()
     batches = _padded(known, settings["max_sequence_length"], padding).split(settings["batch_size"])
     with torch.no_grad():
@@ -81,4 +81,4 @@ def write_lists(events, model, settings, epochs, length, out):
         best = items[row.topk(length).indices.numpy()]
         lists += [(user, item, rank) for rank, item in enumerate(best, 1)]
     pd.DataFrame(lists, columns=["user", "item", "rank"]).to_csv(out, index=False)
-    return {"seconds": seconds}
+    return spent

@@ -70,7 +70,7 @@ class Manifest(BaseModel):
             manifest = cls.model_validate(fields)
             if not all(map(is_inside, [manifest.benchmark, *manifest.code, *manifest.data_files])):
                 raise ValueError
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise SeqbenchError(f"{path} is damaged; unpack the artefact again") from None
         return manifest
 
