@@ -39,12 +39,9 @@ from pipeline.models._second_look import SecondLook
 from pipeline.models._transformer import SEARCH_SPACE, DistanceBias
 from pipeline.training.calibration import Answered
 from pipeline.training.kernels.softmax import Seen
-from pipeline.training.muon import Muon
-from pipeline.training.stages import Optimizers, Weights
 
 _MOST_TARGETS = 64
 _SHORT_PIECE = 64
-_MUON_GAIN = 1.5  # Its rate, over Adam's.
 _OUTPUT_DROPOUT_SHARE = 0.6
 # Adam moves a weight by about its learning rate a step, too slowly for a logit of several units.
 _REPEAT_GAIN = 8
@@ -123,13 +120,6 @@ class Horizon(SequenceModel):
         # Twice as bytes, once as float32 and once as bfloat16.
         attributes = 0 if task.attributes is None else 8 * task.attributes.size
         return attributes + (settings.mixer and settings.pair_counts) * most_bytes(task)
-
-    def make_optimizers(self, weights: Weights, rate: float) -> Optimizers:
-        blocks = (one for name, one in weights.items() if name.startswith("stack.blocks."))
-        matrices = [one for one in blocks if one.dim() == 2]
-        if not (self.settings.muon and matrices):
-            return []
-        return Muon(matrices, rate * _MUON_GAIN, self.settings.weight_decay)
 
     def epoch(self, events: Events, batch_size: int) -> Epoch:
         is_early = self.epoch_number <= self.settings.short_share * (self.settings.epochs or 0)

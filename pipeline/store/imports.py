@@ -36,7 +36,7 @@ class Source:
         """A new tree, without the blocks that an import never runs."""
         try:
             tree = ast.parse(self.content)
-        except SyntaxError, ValueError:
+        except (SyntaxError, ValueError):
             return ast.Module([], [])  # It cannot run; importing it gives the error.
         for node in tree.body:
             if isinstance(node, ast.If) and ast.unparse(node.test) in _NEVER_TRUE:
@@ -200,7 +200,7 @@ def _roots(top: str) -> list[Path]:
     """The folders in which Python finds a top-level module or package, unless it is Python's."""
     try:
         spec = None if top in sys.stdlib_module_names else find_spec(top)
-    except ImportError, ValueError:
+    except (ImportError, ValueError):
         return []
     places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [Path(place).parent for place in places if place]

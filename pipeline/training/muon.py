@@ -26,22 +26,43 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        alike: dict[torch.Size, list[Tensor]] = {}
         for weight in (one for one in group["params"] if one.grad is not None):
             if not (state := self.state[weight]):
                 state["momentum"] = torch.zeros_like(weight)
-            ahead = weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM)
-            size = _ADAMS_STEP * max(weight.shape) ** 0.5
-            change = _orthogonal(ahead.to(self._dtype)).float().mul_(size)
-            weight.sub_(change.add_(weight, alpha=group["weight_decay"]).mul_(group["lr"]))
+            alike.setdefault(_wide(weight).shape, []).append(weight)
+        # Matrices of one shape go through together, as each is too small to fill a device.
+        for shape, weights in alike.items():
+            change = _orthogonal(self._ahead(weights).to(self._dtype)).float()
+            change *= _ADAMS_STEP * shape[1] ** 0.5
+            change.add_(torch.stack(list(map(_wide, weights))), alpha=group["weight_decay"])
+            for weight, own in zip(weights, change.mul_(group["lr"]), strict=True):
+                _wide(weight).sub_(own)
+
+    def _ahead(self, weights: list[Tensor]) -> Tensor:
+        """Updates their momentum, and gives Nesterov's direction."""
+        gradients = [one.grad for one in weights if one.grad is not None]
+        momenta = [self.state[one]["momentum"] for one in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        return torch.stack(list(map(_wide, torch._foreach_lerp(gradients, momenta, _MOMENTUM))))
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """With the same singular vectors, and all singular values near 1."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+def hidden_matrices(model: nn.Module) -> list[nn.Parameter]:
+    """Those of its linear and recurrent layers. Tables and single rows do better with Adam."""
+    layers = (one for one in model.modules() if isinstance(one, nn.Linear | nn.RNNBase))
+    weights = dict.fromkeys(weight for layer in layers for weight in layer.parameters())
+    return [one for one in weights if one.dim() == 2 and min(one.shape) > 1]
+
+
+def _wide(matrix: Tensor) -> Tensor:
+    return matrix.T if len(matrix) > matrix.shape[1] else matrix
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Each with the same singular vectors, and all singular values near 1."""
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(_ROUNDS):
-        square = matrix @ matrix.T
-        factor = torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC)
-        matrix = torch.addmm(matrix, factor, matrix, beta=_LINEAR)
-    return matrix
+        square = matrices @ matrices.mT
+        factor = torch.baddbmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=_LINEAR)
+    return matrices

@@ -19,13 +19,13 @@ class Optimizer:
         capturable: bool = False,
     ) -> None:
         """The weights must be contiguous. A step that a CUDA graph replays is `capturable`."""
-        taken = [weight for one in own for weight in _weights_of(one)]
+        taken = [weight for one in own for weight in weights_of(one)]
         if len(distinct := set(taken)) < len(taken):
             raise SeqbenchError("`make_optimizers` gave the same weight to two optimisers")
         rest = [weight for weight in weights if weight not in distinct]
         self._all = [*own, _adam(rest, settings)] if rest else list(own)
         dense = [one for one in self._all if not isinstance(one, torch.optim.SparseAdam)]
-        self._dense_weights = [weight for one in dense for weight in _weights_of(one)]
+        self._dense_weights = [weight for one in dense for weight in weights_of(one)]
         self._dense_gradients: dict[Tensor, Tensor] = {}
         groups = [group for one in self._all for group in one.param_groups]
         self._full_rates, self._share = [float(group["lr"]) for group in groups], 1.0
@@ -75,7 +75,7 @@ class Optimizer:
             one.load_state_dict(saved)
 
 
-def _weights_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:
+def weights_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:
     return [weight for group in optimizer.param_groups for weight in group["params"]]
 
 

@@ -32,6 +32,7 @@ class TrainingSettings(Config):
     schedule: Schedule = "constant"
     weight_decay: NonNegativeFloat = 0.0
     decay: Decay = "decoupled"
+    muon: bool = False
     average_epochs: NonNegativeFloat = 1.0
     loss: LossName = "softmax"
     negatives: PositiveInt | None = None

@@ -16,13 +16,15 @@ from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
 from pipeline.training.kernels.heap import reuse_freed_memory
 from pipeline.training.model import DivergedError, TrainedModel, lay_out_weights
-from pipeline.training.optimizer import Optimizer
+from pipeline.training.muon import Muon, hidden_matrices
+from pipeline.training.optimizer import Optimizer, weights_of
 from pipeline.training.randomness import seed_all
 from pipeline.training.stages import Stage
 from pipeline.training.tensors import Tensors, load_weights, prefixed, set_buffer, under
 from pipeline.training.terms import Loss, Terms
 
 _STEPS_BETWEEN_AVERAGES = 8
+_MUON_GAIN = 1.5  # Its rate, over Adam's.
 
 
 class Trainer:
@@ -136,7 +138,11 @@ def _optimizer(model: TrainedModel, stage: Stage, capturable: bool) -> Optimizer
     rate = stage.learning_rate or model.settings.learning_rate
     own = (stage.optimizers or model.make_optimizers)(weights, rate)
     settings = model.settings.model_copy(update={"learning_rate": rate})
-    listed = [own] if isinstance(own, torch.optim.Optimizer) else own
+    listed = [own] if isinstance(own, torch.optim.Optimizer) else list(own)
+    if settings.muon:
+        free = set(weights.values()).difference(*map(weights_of, listed))
+        if matrices := [one for one in hidden_matrices(model) if one in free]:
+            listed.append(Muon(matrices, rate * _MUON_GAIN, settings.weight_decay))
     # Adam gets the frozen ones too, as a model may thaw them in its own time.
     return Optimizer(model.parameters(), settings, listed, capturable)
 

@@ -1,4 +1,4 @@
-"""Caser and SASRec epochs against a plain eager loop. Needs only torch, numpy and pydantic."""
+"""Three models' epochs against a plain eager loop. Needs only torch, numpy and pydantic."""
 
 import argparse
 import statistics
@@ -15,7 +15,7 @@ from pipeline.training.device import choose_device
 from pipeline.training.events import Events
 from pipeline.training.trainer import Trainer
 from tests.speed import plain
-from tests.speed.matched import CASER_AUTHORS, SASREC, SASREC_ROWS, sasrec_work
+from tests.speed.matched import CASER_AUTHORS, SASREC, SASREC_ROWS, horizon_work, sasrec_work
 from tests.speed.pace import Pace, TimeIsUpError
 from tests.speed.report import RESULTS, Report, at_least
 
@@ -38,7 +38,7 @@ def time_plain(kind, settings, task, log, batch_size, device):
     # Its `loss.item()` waits for the device at every step.
     pace = Pace(len(loader), SECONDS_EACH, warm_up=5)
     with suppress(TimeIsUpError):
-        plain.train(model, torch.optim.Adam(model.parameters()), pace.over(loader), device)
+        plain.train(model, pace.over(loader), device)
     return pace.figures()
 
 
@@ -65,8 +65,10 @@ def take_peak_mb(device):
 
 def measure(report, items, offsets, device):
     log = Log(items, np.zeros(len(items), np.float32), offsets)
-    task = Task(len(offsets) - 1, int(items.max()) + 1)
+    count = int(items.max()) + 1
+    task = Task(len(offsets) - 1, count, events_per_item=len(items) / count)
     latest, positions = sasrec_work(log)
+    horizon, horizon_rows = horizon_work(log, task)
     add = report.table(
         f"Epochs on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}",
         ["Model", "Loop", "Seconds", "Steps", "Timed", "Peak GPU MB", "Times faster", "Goal"],
@@ -76,6 +78,7 @@ def measure(report, items, offsets, device):
     for name, yardstick, values, events, rows in (
         ("caser", plain.PlainCaser, CASER_AUTHORS, log, CASER_AUTHORS["batch_size"]),
         ("sasrec", plain.PlainSasrec, SASREC | {"batch_size": positions}, latest, SASREC_ROWS),
+        ("horizon", plain.PlainHorizon, horizon, log, horizon_rows),
     ):
         kind = plugins.load("model", name)
         theirs = time_plain(yardstick, kind.Settings(**values), task, events, rows, device)

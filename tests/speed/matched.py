@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from pipeline.models._horizon_settings import HorizonSettings
 from pipeline.training.batches import padded_width
 
 # In full, as our defaults differ.
@@ -27,6 +28,7 @@ CASER_AUTHORS = {
 }
 SASREC = {"dim": 64, "layers": 2, "heads": 2, "max_length": 200, "dropout": 0.1, "loss": "softmax"}
 SASREC_ROWS = 128
+_PADDING = 1.13  # Positions an event, in our batches of ML-1M.
 
 
 @dataclass(frozen=True)
@@ -89,3 +91,14 @@ def sasrec_work(log):
     latest = log.between(np.diff(log.offsets) - lengths, np.diff(log.offsets))
     widths = padded_width(torch.tensor(lengths - 1)).clamp(max=SASREC["max_length"])
     return latest, math.ceil(widths.sum().item() / math.ceil(len(lengths) / SASREC_ROWS))
+
+
+def horizon_work(log, task):
+    """`horizon`'s defaults with long pieces only, and the padded rows that take as many steps."""
+    settings = HorizonSettings(short_share=0).for_task(task)
+    lengths = np.diff(log.offsets) - 1
+    rows = np.ceil(lengths / settings.max_length).sum()
+    batch_size = settings.batch_size_for(len(log.items))
+    chosen = settings.model_dump(include={"short_share", "layers", "dropout"})
+    steps = lengths.sum() * _PADDING / batch_size
+    return chosen | {"batch_size": batch_size}, max(round(rows / steps), 1)

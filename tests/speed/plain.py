@@ -1,4 +1,6 @@
-"""Caser and SASRec as a torch tutorial would write them: the yardstick of the gpu suite."""
+"""Three models as a torch tutorial would write them: the yardstick of the gpu suite."""
+
+import copy
 
 import numpy as np
 import torch
@@ -7,7 +9,12 @@ from torch.nn.functional import cross_entropy, logsigmoid
 from torch.utils.data import DataLoader, TensorDataset
 
 
-class PlainCaser(nn.Module):
+class PlainModel(nn.Module):
+    def optimizers(self):
+        return [torch.optim.Adam(self.parameters())]
+
+
+class PlainCaser(PlainModel):
     def __init__(self, settings, task):
         super().__init__()
         dim, window = settings.dim, settings.window
@@ -46,7 +53,7 @@ class PlainCaser(nn.Module):
         return -logsigmoid(positive).mean() - logsigmoid(-negative).mean()
 
 
-class PlainSasrec(nn.Module):
+class PlainSasrec(PlainModel):
     def __init__(self, settings, task):
         super().__init__()
         dim, self.length, self.padding = settings.dim, settings.max_length, task.items
@@ -59,10 +66,8 @@ class PlainSasrec(nn.Module):
         self.mask = nn.Buffer(nn.Transformer.generate_square_subsequent_mask(self.length))
 
     def loader(self, sequences, batch_size):
-        rows = np.full((len(sequences), self.length + 1), self.padding)
-        for row, sequence in zip(rows, sequences, strict=True):
-            row[: len(sequence)] = sequence
-        return DataLoader(TensorDataset(torch.tensor(rows)), batch_size, shuffle=True)
+        rows = _padded(sequences, self.length + 1, self.padding)
+        return DataLoader(TensorDataset(rows), batch_size, shuffle=True)
 
     def forward(self, rows):
         states = self.encoder(
@@ -72,12 +77,74 @@ class PlainSasrec(nn.Module):
         return cross_entropy(scores, rows[:, 1:].flatten(), ignore_index=self.padding)
 
 
-def train(model, optimizer, batches, device):
-    total = 0.0
+class PlainHorizon(PlainModel):
+    """Its network: gaps, biases for distance and time, and two targets among the unseen items."""
+
+    def __init__(self, settings, task):
+        super().__init__()
+        dim, self.length, self.padding = settings.dim, settings.max_length, task.items
+        self.items, self.gaps = nn.Embedding(task.items + 1, dim), nn.Embedding(27, dim)
+        self.bias = nn.Parameter(torch.zeros(task.items + 1))
+        layer = nn.TransformerEncoderLayer(
+            dim,
+            settings.heads,
+            2 * dim,
+            settings.dropout,
+            "gelu",
+            batch_first=True,
+            norm_first=True,
+        )
+        self.layers = nn.ModuleList(copy.deepcopy(layer) for _ in range(settings.layers))
+        self.distances = nn.Parameter(torch.zeros(settings.layers, settings.heads, self.length))
+        self.slopes = nn.Parameter(torch.zeros(settings.layers, settings.heads, 1, 1))
+        self.first_norm, self.last_norm = nn.LayerNorm(dim), nn.LayerNorm(dim)
+
+    def loader(self, sequences, batch_size):
+        """Every event is a target, in pieces."""
+        span = self.length + 2
+        pieces = [
+            one[first : first + span]
+            for one in sequences
+            for first in range(0, len(one) - 1, self.length)
+        ]
+        rows = _padded(pieces, span, self.padding)
+        gaps = torch.rand(len(rows), self.length) * 1000
+        return DataLoader(TensorDataset(rows, gaps), batch_size, shuffle=True)
+
+    def optimizers(self):
+        matrices = [one for one in self.layers.parameters() if one.dim() == 2]
+        others = [one for one in self.parameters() if one not in set(matrices)]
+        return [torch.optim.Muon(matrices), torch.optim.AdamW(others)]
+
+    def forward(self, rows, gaps):
+        inputs, places = rows[:, :-2], torch.arange(self.length, device=rows.device)
+        back, seconds = places[:, None] - places, gaps.cumsum(1)
+        waits = (seconds[:, :, None] - seconds[:, None]).clamp(min=0).log1p()
+        states = self.first_norm(self.items(inputs) + self.gaps((gaps + 1).log2().long()))
+        for layer, distances, slopes in zip(self.layers, self.distances, self.slopes, strict=True):
+            biases = distances[:, back.clamp(min=0)] + slopes * waits[:, None]
+            states = layer(states, biases.masked_fill(back < 0, -torch.inf).flatten(0, 1))
+        scores = self.last_norm(states) @ self.items.weight.T + self.bias
+        seen = inputs[:, None].where(back >= 0, self.padding)
+        targets = rows[:, 1:].unfold(1, 2, 1)
+        chances = scores.scatter(2, seen, -1e4).log_softmax(2).gather(2, targets)
+        return -(chances * (targets < self.padding)).mean()
+
+
+def _padded(sequences, width, padding):
+    rows = np.full((len(sequences), width), padding)
+    for row, sequence in zip(rows, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return torch.tensor(rows)
+
+
+def train(model, batches, device):
+    optimizers, total = model.optimizers(), 0.0
     for batch in batches:
-        optimizer.zero_grad()
+        model.zero_grad()
         loss = model(*(tensor.to(device) for tensor in batch))
         loss.backward()
-        optimizer.step()
+        for optimizer in optimizers:
+            optimizer.step()
         total += loss.item()
     return total
