@@ -1,10 +1,13 @@
 """Progress for people, on standard error."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 
 from rich.console import Console
@@ -14,7 +17,7 @@ KEYED = False
 
 # Set by a parent process that sends our standard error to a log, but still wants progress shown.
 DESCRIPTOR_VARIABLE = "SEQBENCH_PROGRESS_FD"
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES, _SECONDS_BEFORE_A_GUESS = 10, 2
 _step_title: ContextVar[str] = ContextVar("step_title", default="")
 
 
@@ -32,6 +35,11 @@ def prefer_standard_output() -> None:
     os.environ.setdefault(DESCRIPTOR_VARIABLE, "1")
 
 
+def write_lines_only() -> None:
+    """For processes that share a terminal, where their bars would overwrite each other."""
+    console().is_interactive = False
+
+
 def say(message: str, style: str | None = None) -> None:
     console().print(message, style=style)
 
@@ -46,6 +54,26 @@ def step(title: str) -> Iterator[None]:
         _step_title.reset(token)
 
 
+@dataclass
+class _Pace:
+    """Since the count last started anew."""
+
+    since: float = 0.0
+    first: float = 0.0
+    latest: float = math.inf
+    total: float | None = None
+
+    def time_left(self, done: float, total: float | None) -> str:
+        now = time.monotonic()
+        if done < self.latest or total != self.total:
+            self.since, self.first, self.total = now, done, total
+        self.latest = done
+        if not total or done == self.first or now - self.since < _SECONDS_BEFORE_A_GUESS:
+            return ""
+        left = (now - self.since) * max(total - done, 0) / (done - self.first)
+        return f"; up to {timedelta(seconds=round(left))} left"
+
+
 @contextmanager
 def bar(title: str = "") -> Iterator[Callable[[float, float | None, str], None]]:
     """Yields update(done, total, note). In a log, the bar becomes an occasional line."""
@@ -57,16 +85,17 @@ def bar(title: str = "") -> Iterator[Callable[[float, float | None, str], None]]
         TimeElapsedColumn(),
         console=console(),
         transient=True,
-        disable=not console().is_terminal,
+        disable=not (console().is_terminal and console().is_interactive),
         refresh_per_second=2,
         redirect_stdout=False,
         redirect_stderr=False,
     )
     task = display.add_task(title, total=None, note="")
-    last_line = time.monotonic()
+    last_line, pace = time.monotonic(), _Pace()
 
     def update(done: float, total: float | None, note: str) -> None:
         nonlocal last_line
+        note += pace.time_left(done, total)
         display.update(task, completed=done, total=total, note=note)
         if display.disable and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()

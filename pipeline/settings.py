@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     benchmarks: Folder | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: PositiveInt | None = None
+    jobs: PositiveInt | None = None
     checkpoint_seconds: NonNegativeFloat = 60
     mlflow_url: str | None = None  # Where a browser finds MLflow, if not at the tracking URI.
     notify: SecretStr | None = None  # Apprise URLs.
@@ -54,13 +55,16 @@ class Settings(BaseSettings):
     gpu_queue: str = "gpu"
     gpu_pool: str = "default_pool"
     gpus: str | None = None  # CUDA devices that tasks take turns on, such as "0,1".
+    slots: Folder | None = None  # Holds the locks by which `jobs` steps share the devices.
     retry_seconds: PositiveInt = 30
     watch_seconds: PositiveInt = 300
 
 
-def read_settings() -> Settings:
+def read_settings(jobs: int | None = None) -> Settings:
+    if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, int) or jobs < 1):
+        raise SeqbenchError(f"jobs must be a whole number of 1 or more, not {jobs!r}")
     try:
-        return Settings()
+        return Settings(jobs=jobs) if jobs else Settings()
     except ValidationError as error:
         problems = (f"SEQBENCH_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise SeqbenchError("\n".join(problems)) from None

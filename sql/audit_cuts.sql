@@ -15,6 +15,8 @@ SELECT
     spans.first_row + users.test_from AS test_row,
     spans.first_row + users.events AS end_row,
     users.validation_from > 0 AS trains,
-    users.test_from > 0 AS refits
+    users.test_from > 0 AS refits,
+    users.asked_in_validation,
+    users.asked_in_test
 FROM spans
 INNER JOIN users ON spans."user" = users.file_row_number;

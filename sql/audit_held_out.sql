@@ -7,6 +7,7 @@ WITH spans AS (
         if($part = 'test', test_row, validation_row) AS begin_row,
         if($part = 'test', end_row, test_row) AS end_row
     FROM cuts
+    WHERE if($part = 'test', asked_in_test, asked_in_validation)
 ),
 
 in_part AS NOT MATERIALIZED (

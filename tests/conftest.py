@@ -19,6 +19,8 @@ def home(request, tmp_path, monkeypatch):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SEQBENCH_HOME", str(tmp_path / "home"))
+    if not needs_data:  # What a test patches is not patched in a worker.
+        monkeypatch.setenv("SEQBENCH_JOBS", "1")
     return tmp_path / "home"
 
 

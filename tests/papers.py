@@ -5,7 +5,7 @@ from pipeline.config import parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from tests.examples import walks, write_benchmark
 
 MODEL = '''"""Written by Ada Example."""

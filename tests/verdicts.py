@@ -8,7 +8,7 @@ from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
 from pipeline.publishing.report import charts
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from tests.examples import write_benchmark
 
 LAST_EVENT = 'name = "leave-one-out"'

@@ -8,7 +8,7 @@ from pipeline.config import Moment, parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 
 
 @dataclass(frozen=True)

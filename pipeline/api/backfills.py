@@ -1,26 +1,27 @@
-"""Runs a benchmark as of each past date of its schedule, in this process."""
+"""Runs a benchmark as of each past date of its schedule, with no server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, time
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
-from pipeline import progress
 from pipeline.api import out_folder
 from pipeline.api.results import RunResults
-from pipeline.config import Moment, parse_moment
+from pipeline.config import Moment, parse_moment, show_date
 from pipeline.definition.benchmark import Benchmark, load_benchmark, narrows_nothing
 from pipeline.definition.components import check
 from pipeline.definition.plan import plan
 from pipeline.definition.scheduling import Scheduling, dates_between
 from pipeline.errors import SeqbenchError
 from pipeline.publishing.alerts.wording import News
+from pipeline.settings import read_settings
 from pipeline.steps.alerts import alerting
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk_dates
 
 NO_DATA = "no date had enough data"
 
@@ -56,10 +57,6 @@ class Backfill:
         }
 
 
-def show_date(date: datetime) -> str:
-    return f"{date:%Y-%m-%d}" if date.time() == time() else f"{date:%Y-%m-%dT%H:%M}"
-
-
 def _folder_name(date: datetime) -> str:
     return show_date(date).replace(":", "")
 
@@ -75,6 +72,7 @@ def backfill(
     models: Sequence[str] | None = None,
     seeds: int | Sequence[int] | None = None,
     force: bool = False,
+    jobs: int | None = None,
     out: str | Path | None = None,
 ) -> Backfill:
     """`every` replaces the file's schedule; with neither, the dates are monthly."""
@@ -93,13 +91,14 @@ def backfill(
         if out:
             out_folder.require_writable(out, map(_folder_name, dates))
         done, whole = Backfill(chosen, {}), narrows_nothing(datasets, protocols, models, seeds)
-        for number, date in enumerate(dates, 1):
-            progress.say(f"As of {show_date(date)} ({number} of {len(dates)})", "bold")
-            job = Job(chosen, date, force, whole=whole, moves_alias=number == len(dates))
-            run = done.runs[date] = RunResults(job, steps, walk(job, steps))
-            alerts.hear(job, steps, run.walk)
-            if out:
-                run.write(Path(out, _folder_name(date)))
+        undated = Job(chosen, None, force, read_settings(jobs), whole=whole, is_among_dates=True)
+        dated = [replace(undated, as_of=date, moves_alias=date == dates[-1]) for date in dates]
+        with closing(walk_dates(dated, steps)) as walks:
+            for date, job, walk in zip(dates, dated, walks, strict=True):
+                run = done.runs[date] = RunResults(job, steps, walk)
+                alerts.hear(job, steps, walk)
+                if out:
+                    run.write(Path(out, _folder_name(date)))
         if not any(run.results for run in done.runs.values()) and not done.failures:
             alerts.add(News(kind="run", subject="backfill", cause=NO_DATA))
         if out:

@@ -15,7 +15,7 @@ from pipeline.definition.plan import Plan, place_of
 from pipeline.errors import SeqbenchError, unknown_name
 from pipeline.evaluation.lists import Lists
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 
 _OUTPUTS = ("lists.parquet", "results.csv")
 

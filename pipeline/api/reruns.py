@@ -25,7 +25,7 @@ from pipeline.publishing.paper.contests import DECIMALS
 from pipeline.publishing.paper.findings import Findings, Mean
 from pipeline.settings import read_settings
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from pipeline.store import keys
 from pipeline.store.outputs import Store
 from pipeline.store.result import Result

@@ -10,9 +10,10 @@ from pipeline.definition.benchmark import load_benchmark, narrows_nothing
 from pipeline.definition.components import check
 from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
+from pipeline.settings import read_settings
 from pipeline.steps.alerts import alerting
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 
 
 def run(
@@ -25,13 +26,14 @@ def run(
     as_of: Moment | None = None,
     force: bool = False,
     airflow: bool = False,
+    jobs: int | None = None,
     out: str | Path | None = None,
 ) -> RunResults:
     """Runs a benchmark. Bad settings raise; steps that fail are listed in the result."""
     with alerting(benchmark) as alerts:
         chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
         whole = narrows_nothing(datasets, protocols, models, seeds)
-        job = Job(chosen, parse_moment(as_of), force, whole=whole)
+        job = Job(chosen, parse_moment(as_of), force, read_settings(jobs), whole=whole)
         steps = plan(chosen)
         check(chosen)
         if out:

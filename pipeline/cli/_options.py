@@ -18,6 +18,10 @@ AsOf = Annotated[
     str | None, typer.Option(metavar="TIME", help="Use only events before this time (UTC).")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Recompute what is cached.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Trainings at a time. Default: what the machine allows."),
+]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results' files here.")]
 
 

@@ -8,6 +8,7 @@ from pipeline.cli._options import (
     BenchmarkName,
     Datasets,
     Force,
+    Jobs,
     Models,
     Out,
     Protocols,
@@ -34,13 +35,15 @@ def command(
     models: Models = None,
     seeds: Seeds = None,
     force: Force = False,
+    jobs: Jobs = None,
     out: Out = None,
 ) -> None:
     """Run a benchmark as of each past date of its schedule, with no server."""
     from pipeline import progress
-    from pipeline.api.backfills import NO_DATA, backfill, show_date
+    from pipeline.api.backfills import NO_DATA, backfill
     from pipeline.cli._champions import show_champion
     from pipeline.cli._failures import exit_if_any
+    from pipeline.config import show_date
 
     done = backfill(
         benchmark,
@@ -52,6 +55,7 @@ def command(
         models=names(models),
         seeds=numbers(seeds),
         force=force,
+        jobs=jobs,
         out=out,
     )
     _print_figures(done)

@@ -9,6 +9,7 @@ from pipeline.cli._options import (
     BenchmarkName,
     Datasets,
     Force,
+    Jobs,
     Models,
     Out,
     Protocols,
@@ -27,6 +28,7 @@ def command(
     as_of: AsOf = None,
     airflow: Annotated[bool, typer.Option("--airflow", help="Go through the Airflow DAG.")] = False,
     force: Force = False,
+    jobs: Jobs = None,
     out: Out = None,
 ) -> None:
     """Run a benchmark, log it to MLflow and print the leaderboard."""
@@ -42,6 +44,7 @@ def command(
             seeds=numbers(seeds),
             as_of=as_of,
             force=force,
+            jobs=jobs,
             airflow=airflow,
             out=out,
         )

@@ -102,3 +102,7 @@ class Config(BaseModel):
             return cls.model_validate(values, context=(cls, beside))
         except ValidationError as error:
             raise explained(error, values, where) from None
+
+
+def show_date(date: datetime) -> str:
+    return f"{date:%Y-%m-%d}" if date.time() == time() else f"{date:%Y-%m-%dT%H:%M}"

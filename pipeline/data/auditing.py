@@ -116,10 +116,12 @@ class Auditor:
         asking["new_users"] = self.info.get("asks_new_users", False)
         db.create("held_out", "audit_held_out.sql", part=part, refitted=refitted, **asking)
         counts = db.row("audit_queries.sql", catalogue=catalogue, refitted=refitted)
+        sample = self.info.get("sampled", {}).get(part)
         hidden, negatives = 0, self.info.get("negatives", {}).get(part, {})
         if self.info["repeats"] and protocol["seen"] == "hidden":
             hidden = db.row("audit_seen_targets.sql", catalogue=catalogue)["targets"]
         return {
+            **({"Users left out of the sample": sample["of"] - sample["drawn"]} if sample else {}),
             "Queries": counts["queries"],
             "Queries left unasked: no history": counts["unasked_queries"],
             "Users asked": counts["users"],

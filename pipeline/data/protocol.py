@@ -62,6 +62,7 @@ class Protocol(Config):
     tie_seed: NonNegativeInt = 0
     target_kinds: KindNames | None = None
     candidates: CandidateRule | None = None
+    test_users: PositiveInt | Literal["all"] | None = None  # By default all, unless too many.
 
     @field_validator("target_kinds")
     @classmethod

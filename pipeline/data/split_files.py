@@ -16,6 +16,7 @@ import polars as pl
 from safetensors.numpy import load_file
 
 from pipeline.data import stored_events as stored
+from pipeline.data.asked_users import asked_column
 from pipeline.data.asking import Asker
 from pipeline.data.split import PARTS, Array, Candidates, Part, Queries, Split, Task, offsets_of
 from pipeline.errors import NotEnoughDataError, SeqbenchError
@@ -136,6 +137,9 @@ class SplitFiles:
         )
         validation, test = offsets[:-1] + self._cuts
         spans = {"validation": (validation, test), "test": (test, offsets[1:])}
+        for part, (begins, ends) in spans.items():
+            if asked_column(part) in self.users:
+                spans[part] = begins, np.where(self.users[asked_column(part)], ends, begins)
         queries = self._with_candidates({part: asker.queries(*spans[part]) for part in PARTS})
         counts, target_kinds = queries["validation"].target_counts, info.get("target_kinds")
         task = Task(

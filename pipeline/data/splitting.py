@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import polars as pl
 
 from pipeline import progress
 from pipeline.config import nanoseconds
+from pipeline.data.asked_users import with_asked
 from pipeline.data.auditing import REASONS
 from pipeline.data.catalogue import Catalogue
 from pipeline.data.database import Database
@@ -72,6 +74,7 @@ class Splitter:
         counts, fitted_kinds = writer.counts, writer.fitted_kinds
         if protocol.ties == "auto" and ties == "shuffled":
             _require_order(counts["unordered users"], int((users["events"] > 1).sum()))
+        users, sampled = self._sampled(users, len(ranked))
         users, items = self._marked(users, items)
         users.write_parquet(folder / "users.parquet")
         items.write_parquet(folder / "items.parquet")
@@ -89,6 +92,7 @@ class Splitter:
         return fingerprint, {
             **digests,
             **self._facts(),
+            **({"sampled": sampled} if sampled else {}),
             "protocol": settings,
             "before": before,
             "after": {"events": ends[2], "users": len(users), "items": items_with_events},
@@ -161,6 +165,16 @@ class Splitter:
                 f"{len(ids):,} items exceed the limit of {MAX_CATALOGUE:,}; {advice}"
             )
         return ids
+
+    def _sampled(self, users: pl.DataFrame, catalogue: int) -> tuple[pl.DataFrame, dict[Any, Any]]:
+        draws = cache(lambda: self.db.query("draw_ids.sql", side="users", seed="asked")["draw"])
+        users, sampled = with_asked(users, catalogue, self.protocol, lambda: draws().to_numpy())
+        for part, counts in sampled.items():
+            self._say(
+                f"  {part}: a fixed sample of {counts['drawn']:,} of {counts['of']:,} users is "
+                'asked; test_users = "all" asks everyone'
+            )
+        return users, sampled
 
     def _seen_rule(self, repeats: int, targets: int) -> str:
         """From the training part's counts, so that no held-out event changes the task."""

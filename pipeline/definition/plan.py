@@ -12,6 +12,7 @@ from pipeline.errors import SeqbenchError
 from pipeline.store.names import slug
 
 MAX_STEPS = 5000
+TRIALS_A_BATCH = 4
 GPU_ACTIONS = {"tune", "train", "fit", "blend", "rank", "answer", "judge"}
 
 
@@ -124,6 +125,12 @@ class Plan(dict[str, Step]):
                 return label
         return None
 
+    def shares_work_with_other_dates(self, step: Step) -> bool:
+        """Side by side, a backfill's dates would each compute what none has stored yet."""
+        source = step.inputs.get("split")
+        is_of_period = isinstance(source, str) and self[source].action == "period"
+        return step.action == "fit" or is_of_period
+
     def ids(self, action: str) -> tuple[str, ...]:
         return tuple(step.id for step in self.values() if step.action == action)
 
@@ -217,13 +224,26 @@ def _add_training(
     searcher = inherited.searcher
     if benchmark.tuning and searcher.tune:
         searched = steps.add("period", place[:2], data, **inputs) if rolls else split
-        for trial in range(benchmark.tuning.trials):
-            arguments = _network(searcher) | {"search_space": searcher.search_space, "trial": trial}
-            where = (*place[:2], searcher.label, f"trial-{trial}")
-            tuned = {"tuned": steps.add("tune", where, arguments, split=searched, **tuned)}
+        tuned = _add_search(steps, searcher, benchmark.tuning.trials, searched)
     if searcher is not model:
         arguments = {"name": model.name, "searcher": searcher.label, "settings": inherited.settings}
         tuned = {"tuned": steps.add("inherit", place[:3], arguments, split=split, **tuned)}
     labels = {"dataset": dataset.label, "protocol": protocol.label, "model": model.label}
     action, arguments = "fit" if rolls else "train", _network(model) | data | {"seed": seed}
     return {"trained": steps.add(action, place, arguments, labels, **inputs, **tuned)} | tuned
+
+
+def _add_search(steps: Plan, model: ModelEntry, trials: int, split: str) -> dict[str, str]:
+    """Each trial learns from the batches before its own, however many run side by side."""
+    place, tuned = (*steps[split].place, model.label), dict[str, str]()
+    searched = _network(model) | {"search_space": model.search_space}
+    for batch in itertools.batched(range(trials), TRIALS_A_BATCH):
+        ends = {
+            f"trial_{one}": steps.add(
+                "tune", (*place, f"trial-{one}"), searched | {"trial": one}, split=split, **tuned
+            )
+            for one in batch
+        }
+        where = (*place, f"trials-{batch[0]}-{batch[-1]}")
+        tuned = {"tuned": steps.add("collect", where, split=split, **ends)}
+    return tuned

@@ -97,7 +97,7 @@ def _add_tasks(benchmark: Benchmark, steps: Plan, settings: Settings, is_served:
             task_group=groups[places[step.id]] if step.id in places else None,
             trigger_rule=TriggerRule.ALL_DONE if step.gathers else TriggerRule.ALL_SUCCESS,
             retries=tasks.most_retries(benchmark, step) if is_served else 0,
-            max_active_tis_per_dag=1 if tasks.shares_work_with_other_dates(steps, step) else None,
+            max_active_tis_per_dag=1 if steps.shares_work_with_other_dates(step) else None,
             **(on_gpu if step.wants_gpu else {}),
         )
         sources = [operators[source] for source in dict.fromkeys(step.needs + step.gathers)]

@@ -12,12 +12,13 @@ from pipeline.definition import components
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.plan import Plan
 from pipeline.errors import SeqbenchError, reason
-from pipeline.orchestration import assets, hardware, tasks
+from pipeline.orchestration import assets, tasks
 from pipeline.publishing.announced import read_announced
 from pipeline.steps import dag_runner, runner
 from pipeline.steps.alerts import Alerts
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import Job
+from pipeline.steps.slots import own_slot
 
 _ENDING = "ending"
 _AS_LAST_DATE = ("announce", "recommend")  # The steps that a backfill's earlier dates cut short.
@@ -69,7 +70,8 @@ class RunStep(BaseOperator):
             if not tasks.may_have_users_note(run.run_type, run.run_id, run.clear_number):
                 instance.update_dagrun_note(tasks.note_of_skips(self.steps, done))
         try:
-            with hardware.own_gpu(job.settings) if step.wants_gpu else nullcontext():
+            is_large = step.wants_gpu and runner.needs_whole_device(job, step, done)
+            with own_slot(job.settings, is_large) if step.wants_gpu else nullcontext():
                 output = runner.execute(job, self.steps, step.id, done)
         except (Exception, AirflowTaskTimeout) as error:
             ending = done.endings.setdefault(step.id, Ending(read_at=datetime.now(UTC)))

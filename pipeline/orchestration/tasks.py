@@ -43,13 +43,6 @@ def is_one_of_many(run_type: str, run_id: str) -> bool:
     return run_type == "backfill" or run_id.startswith(RERUN_PREFIX)
 
 
-def shares_work_with_other_dates(steps: Plan, step: Step) -> bool:
-    """Side by side, the dates of a backfill would each compute what none of them has stored yet."""
-    source = step.inputs.get("split")
-    is_of_period = isinstance(source, str) and steps[source].action == "period"
-    return step.action == "fit" or is_of_period
-
-
 def most_retries(benchmark: Benchmark, step: Step) -> int:
     """Airflow also spends these on a task that was killed, which for a training is costly."""
     return benchmark.retries + (OUTAGE_RETRIES if benchmark.retries and not step.wants_gpu else 0)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pipeline import progress
 from pipeline.errors import SeqbenchError
-from pipeline.orchestration import hardware
 from pipeline.orchestration.processes import Processes, processes, require_free
 from pipeline.publishing.alerts.receivers import check_receivers
 from pipeline.publishing.tracking.connection import connect
@@ -20,6 +19,7 @@ from pipeline.publishing.tracking.links import (
     tracking_uri,
 )
 from pipeline.settings import Settings, read_settings
+from pipeline.steps import hardware
 from pipeline.steps.dag_runner import AIRFLOW, private_airflow
 from pipeline.store.outputs import Store
 
@@ -28,9 +28,9 @@ _GPU_POOL = "gpu"
 _LIGHT_TASKS = 3
 
 
-def up(airflow_port: int = 8080, mlflow_port: int = 5000) -> None:
+def up(airflow_port: int = 8080, mlflow_port: int = 5000, jobs: int | None = None) -> None:
     """Serves until interrupted. With an MLflow server in MLFLOW_TRACKING_URI, starts none."""
-    settings = read_settings()
+    settings = read_settings(jobs)
     home = settings.home / "airflow"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / "logs").mkdir(exist_ok=True)
@@ -76,15 +76,14 @@ def _start_mlflow(group: Processes, settings: Settings, port: int) -> str:
 def _start_airflow(
     group: Processes, settings: Settings, home: Path, port: int, mlflow: str | None
 ) -> str:
-    url, gpus = f"http://{HOST}:{port}", hardware.find_gpus(settings.device)
-    trainings = max(1, len(gpus))
-    environment = private_airflow(home) | hardware.task_share(settings, trainings, gpus)
+    url, crew = f"http://{HOST}:{port}", hardware.crew(settings)
+    environment = private_airflow(home) | crew.environment(home / "slots")
     environment |= {
         "AIRFLOW__API__BASE_URL": url,
         "AIRFLOW__API__HOST": HOST,
         "AIRFLOW__API__PORT": str(port),
         "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
-        "AIRFLOW__CORE__PARALLELISM": str(trainings + _LIGHT_TASKS),
+        "AIRFLOW__CORE__PARALLELISM": str(crew.jobs + _LIGHT_TASKS),
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
         "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": _dag_bundles(settings),
         "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
@@ -94,7 +93,7 @@ def _start_airflow(
         "no_proxy": ",".join(filter(None, [urllib.request.getproxies().get("no"), HOST])),
     }
     group.run("setup", [*AIRFLOW, "db", "migrate"], environment)
-    pool = [_GPU_POOL, str(trainings), "Trainings at a time: one for each GPU"]
+    pool = [_GPU_POOL, str(crew.jobs), "Trainings at a time, as `seqbench up --jobs` has set"]
     group.run("setup", [*AIRFLOW, "pools", "set", *pool], environment)
     group.start("api-server", [*AIRFLOW, "api-server"], environment)
     group.start("dag-processor", [*AIRFLOW, "dag-processor"], environment)

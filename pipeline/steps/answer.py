@@ -19,6 +19,7 @@ from pipeline.recommender.answering import Ids, Recommender
 from pipeline.recommender.columns import matched
 from pipeline.recommender.stocktaking import Stocktaking
 from pipeline.steps.contents import contents_of
+from pipeline.steps.fitting.bars import query_bar
 from pipeline.steps.fitting.costs import measured_device
 from pipeline.steps.job import Job
 from pipeline.steps.period import WEIGHTS, fit_of, period_of
@@ -53,7 +54,8 @@ def answer(
                 model = window.recommender(fits[part].path(WEIGHTS), length, device)
                 request = window.request(files, model)
                 started = time.perf_counter()
-                ranking = model.answer(*request, length, bool(depth))
+                with query_bar(part):
+                    ranking = model.answer(*request, length, bool(depth))
                 draft.info["seconds"][part] = time.perf_counter() - started
                 lists = model.renumbered(ranking.lists, data.task.item_ids)
                 if depth and ranking.scores is not None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from pipeline import progress
 from pipeline.config import moment_of
 from pipeline.data.split_files import SplitFiles
 from pipeline.data.windows import FitRole
@@ -11,7 +10,10 @@ from pipeline.definition.components import load_model
 from pipeline.definition.entries import DatasetEntry, ProtocolEntry
 from pipeline.metrics import metric_name
 from pipeline.publishing.tracking.live import Curve, live_curve
+from pipeline.steps.fitting.bars import epoch_bar
 from pipeline.steps.fitting.chain import Chain
+from pipeline.steps.fitting.recipes import seed_of
+from pipeline.steps.fitting.room import checked_for_room
 from pipeline.steps.job import Job
 from pipeline.steps.period import Periods
 from pipeline.steps.train import best_trial, epoch_note
@@ -36,7 +38,8 @@ def fit(
     """Its info names the `fits`. Its curve and costs are the tested one's, from its fresh start."""
     chosen = best_trial(name, tuned) if tuned else {}
     kind, config = load_model(name, chosen | settings, job.benchmark.folder)
-    chain, source = Chain(job, kind, config, seed), Periods(job, dataset, protocol, prepared)
+    chain = Chain(job, kind, config, seed_of(name, kind, seed))
+    source = Periods(job, dataset, protocol, prepared)
     periods = {
         role: source.leading_up_to(end) if issubclass(kind, TrainedModel) else [source.ending(end)]
         for role, end in source.rules.fit_ends(split.info["instants"]["end"]).items()
@@ -44,13 +47,12 @@ def fit(
     metric = metric_name(source.rules.select_by)
 
     def fitted(role: FitRole, track: Callable[[Curve], None] = lambda _: None) -> Output:
-        with progress.bar() as show:
+        with epoch_bar() as show:
 
             def on_epoch(period: Output, so_far: Progress, epochs: int) -> None:
                 track(so_far.model_dump()["curve"])
                 last, until = so_far.curve[-1], moment_of(period.recipe["end"])
-                note = f"until {until:%Y-%m-%d}: {epoch_note(last, epochs, metric)}"
-                show(last.epoch, epochs, note)
+                show(f"until {until:%Y-%m-%d}, {epoch_note(last, metric)}")
 
             return chain.fit(periods[role], on_epoch)
 
@@ -67,13 +69,14 @@ def fit(
 
     recipe = {
         "settings": config.model_dump(mode="json"),
-        "seed": seed,
+        "seed": chain.seed,
         "periods": {role: chain.recipe(some) for role, some in periods.items()},
         "features": {role: some[-1].digest for role, some in periods.items()},
         "class": kind.__name__,
         "code": keys.source_digest([kind]),
     }
-    output = job.cached("train", recipe, build, [kind], ["torch", "numpy"])
+    with checked_for_room(job, kind, config, periods["served"][-1]):
+        output = job.cached("train", recipe, build, [kind], ["torch", "numpy"])
     for role in periods:  # Makes a damaged one again.
         fitted(role)
     return output

@@ -16,6 +16,20 @@ from pipeline.store.result import Cell
 
 KEYED = False
 
+_HEAVY_KINDS = {"tune", "train", "fit", "choice", "rank"}
+
+
+class HeavyWorkError(Exception):
+    """No failure: the step has come to an output that it was told not to make."""
+
+    def __init__(self, ref: str) -> None:
+        super().__init__(ref)
+        self.ref = ref
+
+
+def _stop(draft: Draft) -> None:
+    raise HeavyWorkError(draft.ref)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -26,6 +40,8 @@ class Job:
     task_url: str | None = None  # The Airflow task that runs the step, if a server has one.
     whole: bool = False  # Known to cover the whole file, so it brings its date up to date.
     moves_alias: bool = True  # False if a later date of a backfill is still to come.
+    is_among_dates: bool = False  # So its lines of progress name the date.
+    stops_at_heavy_work: bool = False
 
     @cached_property
     def store(self) -> Store:
@@ -68,4 +84,5 @@ class Job:
             "source": keys.source_digest([build, *code], unused),
             "libraries": keys.library_versions(libraries),
         }
-        return self.store.make(kind, recipe, build, self.force)
+        stops = self.stops_at_heavy_work and kind in _HEAVY_KINDS
+        return self.store.make(kind, recipe, _stop if stops else build, self.force)

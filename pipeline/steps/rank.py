@@ -9,6 +9,7 @@ from pipeline.data.split_files import SplitFiles
 from pipeline.definition.components import list_length, load_trained
 from pipeline.definition.entries import ProtocolEntry
 from pipeline.evaluation.ranking_files import write_ranking
+from pipeline.steps.fitting.bars import query_bar
 from pipeline.steps.fitting.costs import measured_device
 from pipeline.steps.fitting.recipes import features_read, split_digest
 from pipeline.steps.job import Job
@@ -39,9 +40,15 @@ def rank(
                 cross_fitted(model, part == "validation")
                 counts = data.item_counts(part) if data.task.new_items else None
                 started = time.perf_counter()
-                ranking = ranker.rank(
-                    model, events, data.queries[part], length, by_score=bool(depth), counts=counts
-                )
+                with query_bar(part):
+                    ranking = ranker.rank(
+                        model,
+                        events,
+                        data.queries[part],
+                        length,
+                        by_score=bool(depth),
+                        counts=counts,
+                    )
                 draft.info["seconds"][part] = time.perf_counter() - started
                 write_ranking(draft.folder, part, ranking)
 

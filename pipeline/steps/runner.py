@@ -1,25 +1,28 @@
-"""Runs one step of a plan, or all of them in this process."""
+"""Runs one step of a plan."""
 
 import importlib
 import time
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
 from pipeline import progress
+from pipeline.config import show_date
 from pipeline.definition.plan import Plan, Step
-from pipeline.errors import DamagedError, NotEnoughDataError, SeqbenchError, describe, reason
-from pipeline.steps import garbage
+from pipeline.errors import NotEnoughDataError, SeqbenchError, describe, reason
 from pipeline.steps.endings import Ending, Walk
-from pipeline.steps.job import Job
+from pipeline.steps.job import HeavyWorkError, Job
 from pipeline.store.outputs import Output
 
 # It looks at how all other steps ended, so it is given the plan and the walk for its inputs.
 RECORD = "record"
+_MANY_EVENTS, _MANY_IDS = 10_000_000, 1_000_000
 
 
 def execute(job: Job, steps: Plan, step_id: str, done: Walk) -> Output:
     """Runs the step on the outputs in `done`, and adds its ending there, also if it fails."""
     step, began, started = steps[step_id], datetime.now(UTC), time.perf_counter()
+    title = step.title + (f" ({show_date(job.as_of)})" if job.as_of and job.is_among_dates else "")
     sources = [done.endings[source] for source in step.needs]
     fingerprints = {source.fingerprint for source in sources} - {None}
     ending = done.endings[step_id] = Ending(
@@ -32,22 +35,24 @@ def execute(job: Job, steps: Plan, step_id: str, done: Walk) -> Output:
                 "its inputs were made from different data; clear the run's `split` task with all "
                 "that is downstream of it"
             )
-        with progress.step(step.title):
+        with progress.step(title):
             output = _call(job, steps, step, done)
+    except HeavyWorkError:
+        raise
     except Exception as error:
         ending.reason, ending.starved = reason(error), isinstance(error, NotEnoughDataError)
         if is_skip(job, error):
-            progress.say(f"skipped  {step.title}: {error}", "yellow")
+            progress.say(f"skipped  {title}: {error}", "yellow")
         else:
-            progress.say(f"failed   {step.title}: {describe(error)}", "red")
+            progress.say(f"failed   {title}: {describe(error)}", "red")
         raise
     ending.ref = output.ref
     if step.action == "split":
         ending.fingerprint = output.digest
     if output.created < began:
-        progress.say(f"cached   {step.title}", "dim")
+        progress.say(f"cached   {title}", "dim")
     else:
-        progress.say(f"{time.perf_counter() - started:6.1f} s {step.title}")
+        progress.say(f"{time.perf_counter() - started:6.1f} s {title}")
     return output
 
 
@@ -73,22 +78,14 @@ def is_skip(job: Job, error: BaseException) -> bool:
     return isinstance(error, NotEnoughDataError) and job.as_of is not None
 
 
-@garbage.rare_full_collections()
-def walk(job: Job, steps: Plan) -> Walk:
-    """A failure stops only the steps that need the failed one."""
-    discarded: set[str] = set()
-    while True:
-        done = Walk()
-        for step in steps.values():
-            if not step.can_run(done):
-                continue
-            try:
-                execute(job, steps, step.id, done)
-            except DamagedError as error:
-                if error.ref not in discarded:  # From the start, which makes that output again.
-                    discarded.add(error.ref)
-                    break
-            except Exception:
-                continue
-        else:
-            return done
+def sizes_of(job: Job, step: Step, done: Walk) -> Counter[str]:
+    """The events, users and items of the step's split."""
+    source = step.inputs.get("split")
+    split = job.store.find(str(done.endings[str(source)].ref)) if source in done else None
+    return Counter(split.info["after"] if split else {})
+
+
+def needs_whole_device(job: Job, step: Step, done: Walk) -> bool:
+    """Such a step fills the memory, and has batches that keep all cores busy."""
+    sizes = sizes_of(job, step, done)
+    return sizes["events"] > _MANY_EVENTS or sizes["users"] + sizes["items"] > _MANY_IDS

@@ -4,12 +4,14 @@ from typing import Any
 
 from safetensors.torch import save_file
 
-from pipeline import progress
 from pipeline.definition.components import load_model
 from pipeline.errors import SeqbenchError
 from pipeline.metrics import metric_name
 from pipeline.publishing.tracking.live import live_curve
+from pipeline.steps.fitting.bars import epoch_bar
 from pipeline.steps.fitting.fit import Fitting
+from pipeline.steps.fitting.recipes import seed_of
+from pipeline.steps.fitting.room import checked_for_room
 from pipeline.steps.job import Job
 from pipeline.store.outputs import Draft, Output
 from pipeline.training.loop import EpochReport, Progress
@@ -26,29 +28,29 @@ def train(
 ) -> Output:
     chosen = best_trial(name, tuned) if tuned else {}
     kind, config = load_model(name, chosen | settings, job.benchmark.folder)
-    fitting = Fitting(job, kind, split)
+    fitting, drawn_from = Fitting(job, kind, split), seed_of(name, kind, seed)
 
     def build(draft: Draft) -> None:
         fitting.files.require_queries()
         with (
             live_curve(job.origin, job.cell(seed=seed, **labels), split.digest, draft.ref) as track,
-            progress.bar() as show,
+            epoch_bar() as show,
         ):
 
             def on_epoch(so_far: Progress, epochs: int) -> None:
                 track(so_far.model_dump()["curve"])
-                last = so_far.curve[-1]
-                show(last.epoch, epochs, epoch_note(last, epochs, metric_name(fitting.select_by)))
+                show(epoch_note(so_far.curve[-1], metric_name(fitting.select_by)))
 
-            with fitting.fitter(config, seed, draft, on_epoch) as fitter:
+            with fitting.fitter(config, drawn_from, draft, on_epoch) as fitter:
                 fitted = fitter.fit_split(fitting.files.split)
         for part, weights in fitted.weights.items():
             save_file(weights, draft.folder / f"{part}.safetensors")
         draft.info |= fitted.progress.model_dump() | {"epochs": fitted.progress.best_epoch}
         draft.info["model"] = name
 
-    recipe = {"settings": config.model_dump(mode="json"), "seed": seed}
-    return fitting.cached("train", recipe, build, [config])
+    recipe = {"settings": config.model_dump(mode="json"), "seed": drawn_from}
+    with checked_for_room(job, kind, config, split):
+        return fitting.cached("train", recipe, build, [config])
 
 
 def best_trial(name: str, tuned: Output) -> dict[str, Any]:
@@ -62,6 +64,6 @@ def best_trial(name: str, tuned: Output) -> dict[str, Any]:
     return tuned.info["best"]
 
 
-def epoch_note(report: EpochReport, epochs: int, metric: str) -> str:
+def epoch_note(report: EpochReport, metric: str) -> str:
     figure = "refit" if report.validation is None else f"{metric} {report.validation:.4f}"
-    return f"epoch {report.epoch}/{epochs}, loss {report.loss:.3f}, {report.stage or figure}"
+    return f"loss {report.loss:.3f}, {report.stage or figure}"

@@ -1,7 +1,7 @@
 """One trial of a model's search, judged on validation alone.
 
-A trial's output holds all trials so far, and the next one rebuilds the study from it. So tuning
-needs no database, and after a crash only the trial that was running is resumed.
+A trial rebuilds the study from the batches before its own. So tuning needs no database, and after
+a crash only the trials that were running are resumed.
 """
 
 from typing import Any
@@ -13,7 +13,9 @@ from pipeline.config.errors import ConfigError
 from pipeline.definition.components import load_model_class, load_space
 from pipeline.definition.metric_loading import load_metric
 from pipeline.definition.search_space import MOST_CORNERS, Axis, valid_configs
+from pipeline.steps.fitting.bars import epoch_bar
 from pipeline.steps.fitting.fit import Fitting
+from pipeline.steps.fitting.room import checked_for_room
 from pipeline.steps.fitting.search import Search, Trial
 from pipeline.steps.job import Job
 from pipeline.store import keys
@@ -52,14 +54,14 @@ def tune(
     def run(search: Search, attempt: Trial, draft: Draft) -> float:
         config = kind.Settings.parse(attempt.settings | settings, where)
         data = fitting.files.split
-        with progress.bar() as show:
+        with epoch_bar() as show:
 
             def prune_if_poor(so_far: loop.Progress, epochs: int) -> None:
                 _record(attempt, so_far)
                 if (last := so_far.curve[-1]).stage:  # Only the last stage is judged.
-                    show(last.epoch, epochs, last.stage)
+                    show(last.stage)
                     return
-                show(len(attempt.curve), epochs, f"validation {attempt.curve[-1]:.4f}")
+                show(f"validation {attempt.curve[-1]:.4f}")
                 if search.should_prune(attempt.curve):
                     raise PrunedError
 
@@ -76,7 +78,7 @@ def tune(
     def build(draft: Draft) -> None:
         fitting.files.require_queries()
         trials = list(earlier)
-        search = Search(space, earlier, tuning.seed, trial) if space.axes else None
+        search = Search.in_batch(space, earlier, tuning.seed, trial) if space.axes else None
         if search and search.suggestion:
             attempt = Trial(number=trial, settings=search.suggestion)
             try:
@@ -86,9 +88,7 @@ def tune(
             except (DivergedError, ConfigError) as error:  # No other error blames the settings.
                 progress.say(f"  trial {trial} failed: {error}", "yellow")
             trials.append(attempt)
-        complete = [one for one in trials if one.state == "complete"]
-        best = max(complete, key=lambda one: one.value or 0.0).settings if complete else {}
-        draft.info |= {"trials": [one.model_dump() for one in trials], "best": best, "model": name}
+        draft.info |= {"trials": [one.model_dump() for one in trials], "model": name}
         draft.info["follows"] = tuned and tuned.ref  # So that `clean` keeps the whole search.
         draft.info["sign"] = 1 if load_metric(fitting.select_by, folder).higher_is_better else -1
 
@@ -102,7 +102,8 @@ def tune(
     }
     if space.corner_count > MOST_CORNERS:  # Too many to ask each what it reads of the items.
         recipe["whole_split"] = split.digest
-    return fitting.cached("tune", recipe, build, configs, ["optuna"])
+    with checked_for_room(job, kind, configs[0], split):
+        return fitting.cached("tune", recipe, build, configs, ["optuna"])
 
 
 def _record(trial: Trial, so_far: loop.Progress) -> None:

@@ -73,7 +73,7 @@ class EmbeddingModel(TrainedModel):
         else:
             table, bias = self.output()
         guess = Prediction(vectors, table, bias, users, targets, weights, seen)
-        return LOSSES[self.settings.loss](guess, events, self.settings)
+        return LOSSES[self.settings.loss or "softmax"](guess, events, self.settings)
 
 
 class WindowModel(EmbeddingModel):

@@ -15,13 +15,13 @@ from pipeline.config import Config
 from pipeline.data.ranking import Ranking
 from pipeline.data.split import Part, Queries, Split, Task
 from pipeline.training.calibration import cross_fitted
-from pipeline.training.device import create_within_memory
 from pipeline.training.events import Events
 from pipeline.training.finishing import finish
 from pipeline.training.fit import Fit, Phase
 from pipeline.training.model import Model, TrainedModel, create, fit_without_gradients
 from pipeline.training.randomness import seeded
 from pipeline.training.ranker import rank
+from pipeline.training.room import create_within_memory
 from pipeline.training.stages import checked
 from pipeline.training.tensors import (
     Tensors,
@@ -67,6 +67,9 @@ class Progress(BaseModel):
 
 class Observer:
     """The loop's way out to progress bars, trackers, pruners and checkpoints."""
+
+    def began(self, progress: Progress) -> None:
+        pass
 
     def epoch_done(self, progress: Progress, epochs: int, tensors: Callable[[], Tensors]) -> None:
         """`epochs` is the most that this phase and stage will run."""
@@ -130,9 +133,15 @@ class Fitter:
         progress = progress or Progress()
         started = time.perf_counter() - progress.seconds
         with seeded(self.seed, self.device):
-            model = create_within_memory(self.kind, self.settings, fit.task, self.device)
+            model = create_within_memory(
+                self.kind,
+                self.settings,
+                fit.task,
+                self.device,
+                lambda: fit.events().item_counts(fit.task.items),
+            )
             self._models.add(model)
-            progress.from_data = _worked_out(self.settings, model.settings)
+            progress.from_data |= _worked_out(self.settings, model.settings)
             events = Events(fit.events(), model.task, self.device)
             warm = events
             if isinstance(model, TrainedModel) and fit.warm is not None:
@@ -174,6 +183,9 @@ class Fitter:
         started: float,
     ) -> Tensors:
         settings, phase = model.settings, fit.phase
+        if settings.batch_size is None:
+            progress.from_data.setdefault("batch_size", settings.batch_size_for(events.nowhere))
+        self.observer.began(progress)
         # A refit only hands on the best weights of the fit before it.
         best = under("best", saved)
         for trainer in self._stages(model, events, fit, progress, saved):
@@ -185,7 +197,7 @@ class Fitter:
                 if validate and epoch - progress.best_epoch > settings.patience:
                     break
                 began = time.perf_counter()
-                loss = trainer.train_epoch(epoch)
+                loss = trainer.train_epoch(epoch, epochs)
                 report = EpochReport(
                     phase=phase,
                     stage=stage,

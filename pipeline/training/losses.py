@@ -92,7 +92,7 @@ def _against_negatives(
 
 
 def negative_count(settings: TrainingSettings) -> int:
-    return settings.negatives or DEFAULT_NEGATIVES[settings.loss]
+    return settings.negatives or DEFAULT_NEGATIVES[str(settings.loss)]
 
 
 LOSSES: dict[LossName, Callable[[Prediction, Events, TrainingSettings], Tensor]] = {

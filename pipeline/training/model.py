@@ -31,6 +31,7 @@ class Model(nn.Module, ABC):
     Settings: ClassVar[type[Config]] = Config
     search_space: ClassVar[SearchSpace] = {}
     needs_attributes: ClassVar[bool] = False
+    uses_seed: ClassVar[bool] = True  # If not, one fit serves all seeds.
     data_files: ClassVar[tuple[str, ...]] = ()  # That it reads, relative to its class's file.
 
     def __init__(self, settings: Any, task: Task) -> None:
@@ -81,6 +82,9 @@ class TrainedModel(Model):
     Settings: ClassVar[type[Config]] = TrainingSettings
     settings: TrainingSettings
     epoch_number = 0  # Of the one that is being trained, from 1 in each stage.
+
+    def __init__(self, settings: Any, task: Task) -> None:
+        super().__init__(settings.for_catalogue(task.items), task)
 
     @abstractmethod
     def epoch(self, events: Events, batch_size: int) -> Epoch: ...
@@ -134,11 +138,15 @@ def create(kind: type[Model], settings: Any, task: Task) -> Model:
 
 
 def _without_vectors(task: Task) -> Task:
-    items = task.items - task.new_items
+    return replace(first_items(task, task.items - task.new_items), vectors=None)
+
+
+def first_items(task: Task, items: int) -> Task:
+    vectors = None if task.vectors is None else task.vectors[:items]
     attributes = None if task.attributes is None else task.attributes[:items]
     ids = task.item_ids[:items]
     return replace(
-        task, items=items, new_items=0, attributes=attributes, vectors=None, item_ids=ids
+        task, items=items, new_items=0, attributes=attributes, vectors=vectors, item_ids=ids
     )
 
 

@@ -8,6 +8,7 @@ from torch.nn.functional import pad
 from pipeline.data.ranking import NO_ITEM, Ranking
 from pipeline.data.split import Array, Candidates, Queries
 from pipeline.errors import SeqbenchError
+from pipeline.training import pulse
 from pipeline.training.among import OrderAmong
 from pipeline.training.events import Events, History
 from pipeline.training.kernels.heap import LARGEST_REUSED_BYTES, reuse_freed_memory
@@ -93,6 +94,7 @@ def rank(
             size //= 2
             continue
         first = last
+        pulse.beat("query", last, len(queries))
     return Ranking.of_lists(lists, queries) if decodes else Ranking(lists, ranks, scores)
 
 

@@ -1,7 +1,7 @@
 """The settings that all trained models share. Seed and device are not among them."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -10,6 +10,7 @@ from pipeline.config import Config
 LossName = Literal["softmax", "partial-softmax", "sampled-softmax", "bce", "bpr"]
 Schedule = Literal["constant", "linear"]
 Decay = Literal["l2", "decoupled"]
+_MOST_ITEMS_IN_SOFTMAX = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class TrainingSettings(Config):
     decay: Decay = "decoupled"
     muon: bool = False
     average_epochs: NonNegativeFloat = 1.0
-    loss: LossName = "softmax"
+    loss: LossName | None = None
     negatives: PositiveInt | None = None
     negative_weight: PositiveFloat = 1.0
     targets: PositiveInt = 1
@@ -48,6 +49,11 @@ class TrainingSettings(Config):
         """A model's default of a few negatives for each row is far too few for a whole batch."""
         shared = given.get("loss") in ("partial-softmax", "sampled-softmax")
         return {"negatives": None} | given if shared else given
+
+    def for_catalogue(self, items: int) -> Self:
+        """Unless set, the loss is the whole softmax as long as that is not most of a step."""
+        loss = "softmax" if items <= _MOST_ITEMS_IN_SOFTMAX else "sampled-softmax"
+        return self if self.loss else self.model_copy(update={"loss": loss})
 
     def batch_size_for(self, events: int) -> int:
         """Unless set, it grows with the data: small logs need many steps, large ones fast steps."""

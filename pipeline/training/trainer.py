@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from pipeline.errors import NotEnoughDataError, SeqbenchError
+from pipeline.training import pulse
 from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.graphs import Graphed
@@ -63,8 +64,8 @@ class Trainer:
         step = partial(_step, stage.loss or model.loss, events, self._optimizer, self._sums, narrow)
         self._run: Callable[[Tensor], None] = Graphed(step) if self._optimizer.capturable else step
 
-    def train_epoch(self, number: int) -> float:
-        """Runs the stage's epoch `number`, from 1, and returns its mean loss."""
+    def train_epoch(self, number: int, last: int | None = None) -> float:
+        """Runs the stage's epoch `number`, from 1, and returns its mean loss. Bars show `last`."""
         model, stage, settings = self.model, self.stage, self.model.settings
         self._reseed(number)
         model.train()
@@ -80,6 +81,7 @@ class Trainer:
             done = (elapsed - 0.5 / epoch.steps) / epochs
             self._optimizer.scale_rates(self._rate_share * schedule(done))
             self._run(batch)
+            pulse.beat("epoch", elapsed, last or epochs)
             if self.result is not model and (
                 step % _STEPS_BETWEEN_AVERAGES == 0 or step == epoch.steps
             ):

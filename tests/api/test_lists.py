@@ -7,7 +7,7 @@ from pipeline import api
 from pipeline.api import lists as scoring_lists
 from pipeline.api.lists import score
 from pipeline.errors import SeqbenchError
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from tests.data.reading.samples import put
 from tests.examples import seqbench, walks, write_benchmark
 from tests.verdicts import runs

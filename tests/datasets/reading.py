@@ -5,7 +5,7 @@ from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.errors import SeqbenchError
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 
 UNFILTERED = "min_user_events = 1\nmin_item_events = 1\n"
 

@@ -13,7 +13,7 @@ from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.errors import NotEnoughDataError, SeqbenchError, UnavailableError
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from tests.data.reading.samples import CLEAN, EVENTS, load, put
 from tests.examples import DAY, START, walks, write_benchmark
 

@@ -6,7 +6,7 @@ from pipeline.definition.components import check, load_trained
 from pipeline.definition.plan import plan
 from pipeline.errors import SeqbenchError
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from tests.data.reading.samples import put
 from tests.documents import write_files_of
 from tests.examples import figure, seqbench, walks, write_benchmark, write_events

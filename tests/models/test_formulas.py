@@ -8,9 +8,9 @@ from pipeline.data.split import Task
 from pipeline.definition import plugins
 from pipeline.errors import SeqbenchError
 from pipeline.models.cosrec import ConvolutionStage
-from pipeline.training.device import create_within_memory
 from pipeline.training.events import Events
 from pipeline.training.ranker import rank
+from pipeline.training.room import create_within_memory
 from tests.splits import CPU, events_of, leave_one_out, noise
 
 SEQUENCES = [[0, 1, 2], [0, 1, 3], [1, 2], [0, 2, 4, 3]]

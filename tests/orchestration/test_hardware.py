@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from pipeline.errors import SeqbenchError
-from pipeline.orchestration import hardware
 from pipeline.orchestration.worker import work
 from pipeline.settings import Settings
+from pipeline.steps import hardware
+from pipeline.steps.slots import own_slot
 
 
 def test_each_task_gets_its_own_gpu_and_one_too_many_waits(monkeypatch):
@@ -17,13 +18,13 @@ def test_each_task_gets_its_own_gpu_and_one_too_many_waits(monkeypatch):
     settings, given = Settings(gpus="2,5"), []
 
     def take():
-        with hardware.own_gpu(settings):
+        with own_slot(settings):
             given.append(os.environ["CUDA_VISIBLE_DEVICES"])
 
     third = threading.Thread(target=take, daemon=True)
-    with hardware.own_gpu(settings):
+    with own_slot(settings):
         assert os.environ["CUDA_VISIBLE_DEVICES"] == "2"
-        with hardware.own_gpu(settings):
+        with own_slot(settings):
             assert os.environ["CUDA_VISIBLE_DEVICES"] == "5"
             third.start()
             third.join(0.5)

@@ -7,7 +7,7 @@ from pipeline.definition.plan import plan
 from pipeline.errors import UnavailableError
 from pipeline.orchestration import new_data
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from tests.examples import walks, write_benchmark, write_events
 
 DAYS = [10, 18, 22]  # Of November 2023. The events begin on the 14th.

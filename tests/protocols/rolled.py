@@ -6,7 +6,7 @@ from pipeline.api.stored_results import only
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from pipeline.store.result import Result
 
 

@@ -9,7 +9,7 @@ from pipeline.data.split_files import SplitFiles
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan_splits
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 
 pytestmark = pytest.mark.data
 ISO = pl.from_epoch("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo")

@@ -9,7 +9,7 @@ from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import Plan
 from pipeline.errors import NotEnoughDataError, SeqbenchError
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from tests.examples import write_benchmark
 
 

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from pipeline.definition import plugins
+from pipeline.testing.devices import check_on_device
 from pipeline.training.events import Events
 from pipeline.training.loop import Observer
 from pipeline.training.trainer import Trainer
@@ -45,3 +46,9 @@ def test_a_checkpoint_resumes_under_graphs():
     assert [epoch.loss for epoch in resumed] == pytest.approx(
         [epoch.loss for epoch in unbroken], rel=0.02
     )
+
+
+@pytest.mark.parametrize("name", [name for name in plugins.files("model") if name != "blend"])
+def test_the_gpu_gives_what_the_cpu_does(name):
+    found = check_on_device(plugins.load("model", name), DEVICE)
+    assert not found.fault, found

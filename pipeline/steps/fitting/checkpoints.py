@@ -24,6 +24,13 @@ class Checkpoints(Observer):
         self._name = f"{ref}/{CHECKPOINT}"
         self._saved_at = time.monotonic()
 
+    def began(self, progress: Progress) -> None:
+        """Only where the size has changed what is learnt. MLflow's run always has them."""
+        chosen = progress.from_data
+        if chosen.get("loss", "softmax") != "softmax" and not progress.curve:
+            told = (f"{key} = {chosen[key]}" for key in ("loss", "batch_size") if key in chosen)
+            say(f"  for the data's size: {', '.join(told)}")
+
     def epoch_done(self, progress: Progress, epochs: int, tensors: Callable[[], Tensors]) -> None:
         # First, so that a trial is never resumed past the epoch at which it is to be pruned.
         self._on_epoch(progress, epochs)

@@ -13,6 +13,7 @@ import torch
 
 from pipeline.settings import Settings
 from pipeline.steps import garbage
+from pipeline.training import pulse
 from pipeline.training.device import choose_device
 
 KEYED = False  # Measuring changes no result.
@@ -26,6 +27,7 @@ def measured_device(settings: Settings, info: dict[str, Any]) -> Iterator[torch.
     device = choose_device(settings.device)
     if settings.threads:
         torch.set_num_threads(settings.threads)
+    pulse.beat("setup", 0, 1)  # Steps that run beside this one may need some of them.
     on_gpu = device.type == "cuda"
     with garbage.collected_at_end(), _gpu_peak() if on_gpu else _resident_peak() as peak:
         yield device
@@ -44,7 +46,10 @@ def measured_device(settings: Settings, info: dict[str, Any]) -> Iterator[torch.
 @contextmanager
 def _gpu_peak() -> Iterator[Callable[[], int]]:
     torch.cuda.reset_peak_memory_stats()
-    yield torch.cuda.max_memory_allocated
+    try:
+        yield torch.cuda.max_memory_allocated
+    finally:
+        torch.cuda.empty_cache()  # For other processes on this GPU.
 
 
 @contextmanager

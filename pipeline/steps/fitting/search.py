@@ -2,10 +2,12 @@
 
 import itertools
 import random
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel
 
+from pipeline.definition.plan import TRIALS_A_BATCH
 from pipeline.definition.search_space import (
     MOST_CORNERS,
     Axis,
@@ -37,7 +39,23 @@ class Trial(BaseModel):
 class Search:
     """Trial `number` of a search. Its `suggestion` is None if the space holds nothing new."""
 
-    def __init__(self, space: Space, earlier: list[Trial], seed: int, number: int) -> None:
+    @classmethod
+    def in_batch(cls, space: Space, earlier: list[Trial], seed: int, number: int) -> Self:
+        """It works out what its batch's earlier trials will try, and keeps away from that."""
+        running: list[Point] = []
+        for other in range(number - number % TRIALS_A_BATCH, number):
+            if (suggestion := cls(space, earlier, seed, other, running).suggestion) is not None:
+                running.append(suggestion)
+        return cls(space, earlier, seed, number, running)
+
+    def __init__(
+        self,
+        space: Space,
+        earlier: list[Trial],
+        seed: int,
+        number: int,
+        running: Sequence[Point] = (),
+    ) -> None:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -57,12 +75,15 @@ class Search:
         # TPE models jointly only the settings that every trial has within the space, so defaults
         # that lie outside it count as the nearest point inside.
         self.study.add_trials(self._told(one, nearest(space.axes, one.settings)) for one in earlier)
+        for point in running:
+            self.study.enqueue_trial(self._parameters(nearest(space.axes, point)))
+            self.study.ask(self._distributions)
         self._trial = self.study.ask(self._distributions)
         drawn = {
             key: value if isinstance(axis := space.axes[key], Range) else axis[value]
             for key, value in self._trial.params.items()
         }
-        tried = [one.settings for one in earlier]
+        tried = [*(one.settings for one in earlier), *running]
         self.suggestion: Point | None = drawn if number else space.first
         if drawn in tried and (points := all_points(space.axes)):
             new = list(itertools.islice((one for one in points if one not in tried), MOST_CORNERS))
@@ -75,6 +96,12 @@ class Search:
         self._reported = len(curve)
         return self._trial.should_prune()
 
+    def _parameters(self, point: Point) -> dict[str, Any]:
+        return {
+            key: point[key] if isinstance(axis, Range) else axis.index(point[key])
+            for key, axis in self._axes.items()
+        }
+
     def _told(self, trial: Trial, point: Point) -> FrozenTrial:
         from optuna.trial import TrialState, create_trial
 
@@ -82,10 +109,7 @@ class Search:
         return create_trial(
             state=states.get(trial.state, TrialState.FAIL),
             value=trial.value,
-            params={
-                key: point[key] if isinstance(axis, Range) else axis.index(point[key])
-                for key, axis in self._axes.items()
-            },
+            params=self._parameters(point),
             distributions=self._distributions,
             intermediate_values=dict(enumerate(trial.curve, 1)),
         )

@@ -4,7 +4,7 @@ from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
 from pipeline.settings import Settings
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 
 ACTIONS = ("tune", "train", "rank")
 
@@ -14,12 +14,12 @@ def fitted(path, **settings):
     job = Job(load_benchmark(path), settings=Settings(**settings))
     steps = plan(job.benchmark)
     for step in list(steps.values()):
-        if step.action not in ("fetch", "prepare", "split", "inherit", *ACTIONS):
+        if step.action not in ("fetch", "prepare", "split", "inherit", "collect", *ACTIONS):
             del steps[step.id]
     done = walk(job, steps)
     outputs = {
-        (steps[id_].action, steps[id_].place[2]): job.store.get(ref)
+        (steps[id_].action.replace("collect", "tune"), steps[id_].place[2]): job.store.get(ref)
         for id_, ref in done.refs.items()
-        if steps[id_].action in ACTIONS
+        if steps[id_].action in ("collect", *ACTIONS)
     }
     return outputs, done.failures_by_title(steps)

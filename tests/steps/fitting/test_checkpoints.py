@@ -6,7 +6,7 @@ from pipeline.definition.plan import plan
 from pipeline.settings import Settings
 from pipeline.steps.fitting.checkpoints import Checkpoints
 from pipeline.steps.job import Job
-from pipeline.steps.runner import walk
+from pipeline.steps.walking import walk
 from pipeline.store.outputs import Store
 from pipeline.training.loop import Progress
 from tests.examples import write_benchmark

@@ -1,18 +1,17 @@
 """Shares a machine's cores and GPUs among the tasks that run on it."""
 
 import fcntl
-import itertools
 import math
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from pipeline.settings import Settings
 
 _CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_BYTES_A_JOB = 3e9
+_JOBS_A_GPU = 3
 _THREAD_LIMITS = (
     "SEQBENCH_THREADS",  # torch and DuckDB
     "POLARS_MAX_THREADS",
@@ -54,27 +53,37 @@ def task_share(settings: Settings, tasks: int, gpus: list[str]) -> dict[str, str
     return shared | ({"SEQBENCH_GPUS": ",".join(gpus), "SEQBENCH_DEVICE": "cuda"} if gpus else {})
 
 
-def try_lock(file: IO[str]) -> bool:
+@dataclass(frozen=True)
+class Crew:
+    """How many heavy steps run side by side on this machine, and on what."""
+
+    settings: Settings
+    jobs: int
+    gpus: list[str]
+
+    def environment(self, slots: Path, number: int | None = None) -> dict[str, str]:
+        """With a `number`, for a process that lasts, and so has to keep to one GPU."""
+        gpus = self.gpus if number is None else (self.gpus * self.jobs)[number : number + 1]
+        devices = max(1, len(self.gpus))
+        jobs = self.jobs if number is None else math.ceil(self.jobs / devices)
+        sharing = {"SEQBENCH_JOBS": str(jobs), "SEQBENCH_SLOTS": str(slots)}
+        return task_share(self.settings, min(devices, self.jobs), gpus) | sharing
+
+
+def crew(settings: Settings) -> Crew:
+    from pipeline.training.device import memory_bytes
+    from pipeline.training.randomness import CPU
+
+    gpus = find_gpus(settings.device)
+    most = min(settings.threads or cores(), int(memory_bytes(CPU) // _BYTES_A_JOB))
+    most = min(most, len(gpus) * _JOBS_A_GPU) if gpus else most
+    return Crew(settings, settings.jobs or max(most, len(gpus), 1), gpus)
+
+
+def try_lock(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
     """The kernel frees the lock when its process ends, however that happens."""
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
-
-
-@contextmanager
-def own_gpu(settings: Settings) -> Iterator[None]:
-    """Waits for a free one of SEQBENCH_GPUS and hides the others. CUDA must not have started."""
-    if not settings.gpus:
-        yield
-        return
-    folder = settings.home / "gpus"
-    folder.mkdir(parents=True, exist_ok=True)
-    for gpu in itertools.cycle(name.strip() for name in settings.gpus.split(",")):
-        with (folder / f"{gpu}.lock").open("w") as file:
-            if try_lock(file):
-                os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-                yield
-                return
-        time.sleep(0.2)
