@@ -3,6 +3,7 @@
 from pipeline.api.audits import audit
 from pipeline.api.backfills import backfill
 from pipeline.api.champions import promote, status
+from pipeline.api.checkups import doctor
 from pipeline.api.cleaning import clean
 from pipeline.api.lists import score
 from pipeline.api.recommendations import recommend
@@ -14,6 +15,7 @@ __all__ = [
     "audit",
     "backfill",
     "clean",
+    "doctor",
     "promote",
     "recommend",
     "rerun",

@@ -1,10 +1,12 @@
 """Runs a training step on tensors that claim to be on a GPU, and have shapes but no values."""
 
 import copy
+from graphlib import TopologicalSorter
 
 import torch
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -54,6 +56,32 @@ def _tensors(value, met):
         yield from _tensors(vars(value), met)
 
 
+@torch.no_grad()
+def _backward(loss):
+    """Node by node, as autograd's engine asks for a real GPU."""
+    graph, pending = {}, [loss.grad_fn]
+    while pending:
+        if (node := pending.pop()) not in graph:
+            graph[node] = [source for source, _ in node.next_functions if source]
+            pending += graph[node]
+    given = {node: [None] * len(node._input_metadata) for node in graph}
+    given[loss.grad_fn][loss.output_nr] = torch.ones_like(loss)
+    for node in reversed([*TopologicalSorter(graph).static_order()]):
+        if not graph[node] or all(one is None for one in given[node]):
+            continue
+        is_own = isinstance(node, BackwardCFunction)
+        made = node.apply(*given[node]) if is_own else node(*given[node])
+        made = made if isinstance(made, tuple) else (made,)
+        # An own function also answers for its arguments that are no tensors.
+        needed = iter(node.needs_input_grad) if is_own else None
+        gradients = [one for one in made if not needed or next(needed)]
+        edges = [edge for edge in node.next_functions if not is_own or edge[0]]
+        for (source, place), gradient in zip(edges, gradients, strict=True):
+            if source and gradient is not None:
+                shape = source._input_metadata[place]
+                given[source][place] = gradient.sum_to_size(shape.shape).to(shape.dtype)
+
+
 def trace(model, events, batch, loss_of):
     """As `model.to` would, it moves only parameters and buffers."""
     loss_of(model, events, batch)  # What is worked out once precedes a graph's capture too.
@@ -66,4 +94,4 @@ def trace(model, events, batch, loss_of):
     model, events, batch = copy.deepcopy((model, events, batch), twins)
     events.device = CUDA
     with mode, _NoHostTraffic(), _NoNumbersFromHost():
-        loss_of(model, events, batch).backward()
+        _backward(loss_of(model, events, batch))
