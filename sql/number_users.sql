@@ -8,5 +8,7 @@ SELECT
         ) - 1
     )::UINTEGER AS code
 FROM source
-WHERE $as_of::BIGINT IS NULL OR epoch_ns("time") < $as_of
+WHERE
+    ($as_of::BIGINT IS NULL OR epoch_ns("time") < $as_of)
+    AND ($since::BIGINT IS NULL OR "time" >= make_timestamp_ns($since))
 GROUP BY "user";

@@ -1,4 +1,4 @@
--- The events strictly before $as_of, with integers in place of text ids, parts and kinds.
+-- The events from $since to before $as_of, with integers in place of text ids, parts and kinds.
 -- From `part` to `source_row`, the columns stand in the order in which they sort events.
 -- Every id has a match, and an inner join would spend time on filtering for it.
 WITH coded AS (
@@ -13,7 +13,9 @@ WITH coded AS (
     FROM source
     LEFT JOIN source_users ON source."user" = source_users.id
     LEFT JOIN source_items ON source.item = source_items.id
-    WHERE $as_of::BIGINT IS NULL OR epoch_ns(source."time") < $as_of
+    WHERE
+        ($as_of::BIGINT IS NULL OR epoch_ns(source."time") < $as_of)
+        AND ($since::BIGINT IS NULL OR source."time" >= make_timestamp_ns($since))
 )
 
 SELECT * EXCLUDE (file_row_number), file_row_number::UINTEGER AS source_row FROM coded;

@@ -61,6 +61,12 @@ class Log:
         """A copy that holds only each user's first events."""
         return self.between(np.zeros_like(lengths), lengths)
 
+    def histories(self, queries: "Queries") -> "Log":
+        """A copy with all that these queries are given, and nothing else."""
+        lengths = np.zeros(len(self.offsets) - 1, np.int64)
+        np.maximum.at(lengths, queries.users, queries.lengths)
+        return self.head(lengths)
+
     def item_counts(self, items: int) -> Array:
         """How often each item is a target."""
         targets = self.items if self.is_target is None else self.items[self.is_target]

@@ -137,10 +137,8 @@ class SplitFiles:
         )
         validation, test = offsets[:-1] + self._cuts
         spans = {"validation": (validation, test), "test": (test, offsets[1:])}
-        for part, (begins, ends) in spans.items():
-            if asked_column(part) in self.users:
-                spans[part] = begins, np.where(self.users[asked_column(part)], ends, begins)
-        queries = self._with_candidates({part: asker.queries(*spans[part]) for part in PARTS})
+        asked = {part: asker.queries(*self._of_asked_users(part, *spans[part])) for part in PARTS}
+        queries = self._with_candidates(asked)
         counts, target_kinds = queries["validation"].target_counts, info.get("target_kinds")
         task = Task(
             users=users,
@@ -169,6 +167,11 @@ class SplitFiles:
             select_by=self.protocol["select_by"],
             warm=self._warm(),
         )
+
+    def _of_asked_users(self, part: Part, begins: Array, ends: Array) -> tuple[Array, Array]:
+        if asked_column(part) not in self.users.columns:
+            return begins, ends
+        return begins, np.where(self.users[asked_column(part)].to_numpy(), ends, begins)
 
     def _with_candidates(self, queries: dict[Part, Queries]) -> dict[Part, Queries]:
         if not self.protocol.get("candidates"):

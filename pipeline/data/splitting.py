@@ -51,7 +51,7 @@ class Splitter:
         source = pl.scan_parquet(prepared["events.parquet"], glob=False)
         ties, kinds = self._ties(), Kinds.of_source(db, protocol.target_kinds)
         seed = None if ties == "source" else protocol.tie_seed
-        before, dropped = self._snapshot(seed, kinds), 0
+        before, dropped = self._snapshot(seed, kinds, self._since(prepared)), 0
         if self.dataset.repeats == "first":
             by_details = seed is not None and bool(source.select(pl.col(DETAILS)).collect_schema())
             order = {"order": BY_ROW[:-1] if by_details else BY_ROW, "by_details": by_details}
@@ -128,17 +128,18 @@ class Splitter:
             raise SeqbenchError(IDLE_SEED)
         return ties
 
-    def _snapshot(self, seed: int | None, kinds: Kinds) -> dict[str, int]:
+    def _snapshot(self, seed: int | None, kinds: Kinds, since: int | None) -> dict[str, int]:
         """With a seed, users and items get codes that no order of the rows changes."""
-        db, as_of = self.db, self._date
-        users = db.create("source_users", "number_users.sql", as_of=as_of, seed=seed)
-        items = db.create("source_items", "number_items.sql", as_of=as_of, seed=seed)
+        db, span = self.db, {"as_of": self._date, "since": since}
+        users = db.create("source_users", "number_users.sql", seed=seed, **span)
+        items = db.create("source_items", "number_items.sql", seed=seed, **span)
         events = db.create(
-            "events", "snapshot.sql", as_of=as_of, kinds=kinds.names, targets=kinds.targets
+            "events", "snapshot.sql", kinds=kinds.names, targets=kinds.targets, **span
         )
         if not events:
-            raise NotEnoughDataError(f"there are no events{self._date_clause}")
-        if kinds.targets and not db.row("count_targets.sql")["events"]:
+            nothing = f"there are no events{self._date_clause}"
+            raise NotEnoughDataError(nothing if since is None else self._nothing_to_fit({}))
+        if kinds.targets and since is None and not db.row("count_targets.sql")["events"]:
             raise NotEnoughDataError(f"there are no events of target_kinds{self._date_clause}")
         return {"events": events, "users": users, "items": items}
 
@@ -205,6 +206,10 @@ class Splitter:
             pass
 
     # The splits of a rolling protocol differ in what follows.
+
+    def _since(self, prepared: dict[str, Path]) -> int | None:
+        """A time before which no event has any effect on the split."""
+        return None
 
     def _instants(self) -> dict[str, int]:
         return self.protocol.instants(self.db)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -60,6 +61,13 @@ class PeriodSplitter(WindowSplitter):
     @property
     def _date_clause(self) -> str:
         return f" before {moment_of(self.end).isoformat()}"
+
+    def _since(self, prepared: dict[str, Path]) -> int | None:
+        # Older events tell what is a repeat, and which items with vectors existed.
+        items = prepared.get("items.parquet")
+        has_vectors = items and "vector" in pl.scan_parquet(items, glob=False).collect_schema()
+        needs_older = has_vectors or self.dataset.repeats == "first"
+        return None if needs_older else self.protocol.fitted_from(self.end)
 
     def _instants(self) -> dict[str, int]:
         # Only an empty window moves, so that the fits of a dead feed are all one.

@@ -133,7 +133,8 @@ class _Pool:
 
     def take(self, chosen: Array) -> "_Pool":
         rows = np.flatnonzero(chosen)
-        return _Pool(self.queries.take(rows), self.items[rows], self.scores[:, rows])
+        places = torch.from_numpy(rows)
+        return _Pool(self.queries.take(rows), self.items[places], self.scores[:, places])
 
     def lists(self, units: _Units, depth: int) -> Array:
         total = torch.zeros_like(self.scores[0])

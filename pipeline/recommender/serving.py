@@ -1,6 +1,7 @@
 """What MLflow calls: histories in the source's ids in, lists out."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from pipeline.metrics import MAX_CUTOFF
 from pipeline.recommender.answering import Recommender
 from pipeline.recommender.cells import as_sent, plain, text
 from pipeline.recommender.histories import column_names, log_of, next_of
+from pipeline.training.cards import unusable_card
 
 _DEVICES = ("auto", "cpu", "cuda")
 _COLUMNS = pd.Index(["user", "items"])
@@ -24,6 +26,10 @@ def wanted_device() -> str:
     wanted = os.environ.get("SEQBENCH_DEVICE") or "auto"
     if wanted not in _DEVICES:
         raise SeqbenchError(f"SEQBENCH_DEVICE: {unknown_name('device', wanted, _DEVICES)}")
+    if wanted == "auto" and (fault := unusable_card()):
+        # A service that answers slowly is better than none.
+        warnings.warn(f"{fault}. The model answers on the CPU", stacklevel=2)
+        return "cpu"
     return wanted
 
 

@@ -114,8 +114,8 @@ class ServedPart:
     def request(self, files: SplitFiles, model: Recommender) -> tuple[Ids, Ids, Log, Queries]:
         """`files` are the date's."""
         data, users, items = files.split, files.users["id"].to_list(), files.items["id"].to_list()
-        values = data.log.values_by_name(data.task.values)
-        log = matched(data.log, data.task.kinds, values, model.task)
+        log = data.log.histories(data.queries[self.part])
+        log = matched(log, data.task.kinds, log.values_by_name(data.task.values), model.task)
         return users, items, log, data.queries[self.part]
 
 

@@ -32,8 +32,8 @@ def rank(
         data = SplitFiles(split).split
         draft.info["seconds"] = {}
         with measured_device(job.settings, draft.info) as device:
-            events = Events(data.log, data.task, device)
             for part in PARTS:
+                events = Events(data.log.histories(data.queries[part]), data.task, device)
                 _, file = weights_of(trained, part)
                 weights = load_file(trained.path(file))
                 model = loop.build(kind, config, data.task, weights, device)

@@ -20,8 +20,10 @@ def unusable_card() -> str | None:
         return None
     query = ["nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader"]
     answer = subprocess.run(query, capture_output=True, text=True)
-    if answer.returncode:  # Its tools may be installed with no card, or a driver that has died.
+    if answer.returncode:  # Also where the tool is installed with no card.
         said = (answer.stdout or answer.stderr).strip()
+        if "compute_cap" in said:
+            return f"NVIDIA's driver is too old; update the driver to {_CUDA_13_DRIVER} or later"
         return f"NVIDIA's driver is at fault ({said})" if "mismatch" in said else None
     cards = [line.rsplit(", ", 2) for line in answer.stdout.splitlines()]
     if not cards:

@@ -67,9 +67,3 @@ class Fit:
             return self.queries
         order = np.random.default_rng(0).permutation(len(self.queries))
         return self.queries.take(np.sort(order[:most]))
-
-    def histories(self, queries: Queries) -> Log:
-        """All that these queries are given, also from before `begins`, and nothing later."""
-        lengths = np.zeros(len(self.log.offsets) - 1, np.int64)
-        np.maximum.at(lengths, queries.users, queries.lengths)
-        return self.log.head(lengths)

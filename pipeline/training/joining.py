@@ -34,5 +34,7 @@ def vectors_by_item(task: Task, ids: Iterable[object], vectors: ArrayLike) -> Te
     table = np.zeros((task.items + 1, given.shape[1]), np.float32)
     table[found] = given[sources[found]]
     if len(broken := np.flatnonzero(~np.isfinite(table).all(1))):
-        raise SeqbenchError(f"the vector of '{task.item_ids[broken[0]]}' holds NaN or infinity")
+        raise SeqbenchError(
+            f"the vector of '{task.item_ids[int(broken[0])]}' holds NaN or infinity"
+        )
     return torch.from_numpy(table)

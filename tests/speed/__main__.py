@@ -57,6 +57,9 @@ def _options():
     add("--authors-to-quality", type=float, metavar="SECONDS", help="theirs, to MAP 0.17")
     add("--rectools-epoch", type=float, metavar="SECONDS", help="if `peers` is not run first")
 
+    add = parser.add_argument_group("jobs").add_argument
+    add("--searched", default="sasrec", help="the model of the search")
+
     add = parser.add_argument_group("scale").add_argument
     add("--parts", type=_list_of(_one_of(scale.PARTS)), default=scale.PARTS, help="a comma list")
     add("--split-events", type=int, default=100_000_000, help="to filter and split")

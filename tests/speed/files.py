@@ -15,13 +15,15 @@ def _table(kind, keys):
 
 
 def write_benchmark(folder, dataset, protocol, models=({"name": "pop"},), **dataset_keys):
+    """`protocol` is a name, or a table's keys."""
+    protocol = {"name": protocol} if isinstance(protocol, str) else protocol
     tables = [
         _table("datasets", {"name": dataset} | dataset_keys),
-        _table("protocols", {"name": protocol}),
+        _table("protocols", protocol),
         *(_table("models", model) for model in models),
     ]
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{dataset}-{protocol}.toml"
+    path = folder / f"{dataset}-{protocol['name']}.toml"
     path.write_text("\n".join(tables))
     return path
 

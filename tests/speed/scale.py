@@ -7,21 +7,27 @@ from tests.speed.generator import DETAILS, generated_log
 from tests.speed.processes import call, seqbench
 from tests.speed.report import at_most
 
-PARTS = ("split", "details", "model", "steps")
+PARTS = ("split", "details", "model", "steps", "rolling")
 SECONDS_EACH = 20
 MOST_GROWTH, MOST_MB, MOST_SPLIT_SECONDS = 12, 8000, 300
 # Every user is ranked in a whole run, so its catalogue is small.
 RUN_ITEMS = 2000
 # Steps print their time to a tenth of a second, so a ratio to less than this says little.
 LEAST_SECONDS = 0.3
+MOST_ROLLING_SECONDS = 1200
+ROLLING = {"name": "rolling", "train_days": 28, "test_users": 20_000}
+SMALL_NETWORK = {"name": "sasrec", "dim": 16, "layers": 1, "max_length": 16, "epochs": 1}
+ROLLING_MODELS = [
+    *({"name": one} for one in ("recent-pop", "repeat", "transitions")),
+    SMALL_NETWORK,
+]
 
 
 def run(report, options):
     details = partial(_split, part="details", detail=", with kind, session and one value")
+    parts = _split, details, _model, _steps, _rolling
     for part in options.parts:
-        {"split": _split, "details": details, "model": _model, "steps": _steps}[part](
-            report, options
-        )
+        parts[PARTS.index(part)](report, options)
 
 
 def _benchmark(options, part, events, items, **keys):
@@ -38,10 +44,15 @@ def _growth(small, large):
     return large / small, at_most(large / small, MOST_GROWTH)
 
 
+def _short(title):
+    """The action, and the model if it has one."""
+    return " ".join([title.split()[0], *title.split(" / ")[2:3]])
+
+
 def _step_table(report, title, small, large):
     columns = ["Step", "A tenth s", "A tenth peak MB", "Full s", "Full peak MB", "Growth", "Goal"]
     add = report.table(title, columns)
-    pairs = {name.split()[0]: (cost, large.steps[name]) for name, cost in small.steps.items()}
+    pairs = {_short(name): (cost, large.steps[name]) for name, cost in small.steps.items()}
     for name, (less, more) in (pairs | {"whole process": (small, large)}).items():
         costs = less.seconds, less.peak_mb, more.seconds, more.peak_mb
         add(name, *costs, *_growth(less.seconds, more.seconds))
@@ -106,3 +117,23 @@ def _steps(report, options):
         runs.append(seqbench(home, "run", benchmark))
     title = f"Steps of a run of markov on {options.events:,} events and {RUN_ITEMS:,} items"
     _step_table(report, title, *runs)
+
+
+def _rolling(report, options):
+    add = report.table(
+        "From the file to a rolling leaderboard",
+        ["Events", "Seconds", "Peak MB", "Time", "Memory"],
+        f"{ROLLING}; {ROLLING_MODELS}",
+    )
+    runs = []
+    for events in (options.split_events // 10, options.split_events):
+        home = options.scratch / f"rolling-{events}"
+        path = str(generated_log(options.cache / "logs", events, options.items))
+        benchmark = write_benchmark(home, "generated", ROLLING, ROLLING_MODELS, path=path)
+        runs.append(done := seqbench(home, "run", benchmark))
+        goals = (
+            at_most(done.seconds, MOST_ROLLING_SECONDS, " s"),
+            at_most(done.peak_mb, MOST_MB, " MB"),
+        )
+        add(events, done.seconds, done.peak_mb, *goals)
+    _step_table(report, "Steps of the rolling run", *runs)

@@ -93,5 +93,6 @@ def trace(model, events, batch, loss_of):
             twins[id(one)] = nn.Parameter(twin) if isinstance(one, nn.Parameter) else twin
     model, events, batch = copy.deepcopy((model, events, batch), twins)
     events.device = CUDA
-    with mode, _NoHostTraffic(), _NoNumbersFromHost():
+    # Asking whether cuDNN suits a GRU needs a driver.
+    with mode, _NoHostTraffic(), _NoNumbersFromHost(), torch.backends.cudnn.flags(enabled=False):
         _backward(loss_of(model, events, batch))
