@@ -13,7 +13,10 @@ from tests.speed.processes import MeasurementError
 from tests.speed.report import RESULTS, Report
 
 # `peers` comes before `quality`, which races against the RecTools epoch that it times.
-SUITES = ("startup", "models", "peers", "quality", "jobs", "scale", "latency", "lists", "gpu")
+SUITES = (
+    *("startup", "models", "peers", "quality", "jobs", "commands"),
+    *("scale", "latency", "lists", "gpu"),
+)
 ON_REQUEST = ("trained-peer",)
 
 

@@ -1,4 +1,4 @@
-"""Runs with real worker processes."""
+"""Steps side by side. The tests that start real workers are marked `stack`."""
 
 import os
 import signal
@@ -59,7 +59,7 @@ def meetings(folder, top="", **entries):
         f'name = "own.py:Meeting"\nlabel = "{tag}"\ntag = "{tag}"\nfolder = "{met}"\n{keys}'
         for tag, keys in entries.items()
     ]
-    return write_benchmark(folder, top=top, models=models)
+    return write_benchmark(folder, top=top, protocol='name = "leave-one-out"', models=models)
 
 
 def fits(folder):
@@ -75,6 +75,7 @@ def scored(path, jobs, dates=(None,), **settings):
     return dated[0], steps, list(walking.walk_dates(dated, steps))
 
 
+@pytest.mark.stack
 def test_trials_seeds_and_dates_give_the_same_outputs_side_by_side(tmp_path, mlflow_client):
     models = ('name = "markov"', 'name = "fmc"\ndim = 8\nepochs = 2')
     top, protocol = "seeds = [0, 1]\ntuning = { trials = 5 }", 'name = "rolling"\ntest_days = 2'
@@ -90,17 +91,19 @@ def test_trials_seeds_and_dates_give_the_same_outputs_side_by_side(tmp_path, mlf
     assert len(set(found[0])) > 2
 
 
+@pytest.mark.stack
 def test_two_fits_meet_and_a_killed_one_runs_again_alone(tmp_path, mlflow_client, capfd):
     path = meetings(tmp_path, a="company = 2", b="company = 2\ndeaths = 1", c="deaths = 9")
     _, steps, (done,) = scored(path, 2)
     why = "its process ended with status -9, perhaps for lack of memory"
-    assert done.failures_by_title(steps) == {"train shop / caser / c / seed-0": why}
+    assert done.failures_by_title(steps) == {"train shop / leave-one-out / c / seed-0": why}
     assert [one in done for one in steps.ids("score")] == [True, True, False]
     assert [tag for tag, _ in fits(tmp_path)] == ["a", "b", "b", "c", "c"]
     assert capfd.readouterr().err.count("it runs again, alone") == 2
     assert not any(psutil.pid_exists(int(pid)) for _, pid in fits(tmp_path))
 
 
+@pytest.mark.stack
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_worker_and_keeps_what_finished(tmp_path, mlflow_client, stop):
     path = meetings(tmp_path, quick="", slow="company = 4", slower="company = 4")

@@ -48,7 +48,7 @@ def test_a_sample_asks_the_same_queries_of_fewer_users(tmp_path, mlflow_client, 
     assert len(some["test"]) == 7
     assert some["test"].keys() == some["validation"].keys()
     assert all(some[part].items() <= everyone[part].items() for part in some)
-    audit = api.audit(tmp_path / "shop.toml").splits["shop", "leave-one-out"]["figures"]["Test"]
+    audit = api.audit(tmp_path / "shop.toml").splits["shop", "leave-one-out"].figures["Test"]
     assert (audit["Queries"], audit["Users left out of the sample"]) == (7, 33)
 
 

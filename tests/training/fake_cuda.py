@@ -37,6 +37,10 @@ class _NoHostTraffic(TorchDispatchMode):
 
 class _NoNumbersFromHost(TorchFunctionMode):
     def __torch_function__(self, func, types, args=(), kwargs=None):
+        if func is torch.gru:  # cuDNN's needs a driver. This has its shapes, and reads its inputs.
+            inputs, start, (into, within, *_) = args[:3]
+            states = (inputs @ into.T + start[0, :, None] @ within.T)[..., : start.shape[2]]
+            return states, states[None, :, -1]
         result = func(*args, **(kwargs or {}))
         if func in (torch.tensor, torch.Tensor.new_tensor) and result.is_cuda:
             raise HostTrafficError(f"{func.__name__} copies from the host")
@@ -93,6 +97,5 @@ def trace(model, events, batch, loss_of):
             twins[id(one)] = nn.Parameter(twin) if isinstance(one, nn.Parameter) else twin
     model, events, batch = copy.deepcopy((model, events, batch), twins)
     events.device = CUDA
-    # Asking whether cuDNN suits a GRU needs a driver.
-    with mode, _NoHostTraffic(), _NoNumbersFromHost(), torch.backends.cudnn.flags(enabled=False):
+    with mode, _NoHostTraffic(), _NoNumbersFromHost():
         _backward(loss_of(model, events, batch))

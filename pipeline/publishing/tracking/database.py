@@ -138,7 +138,9 @@ def _lock(database: sqlite3.Connection) -> None:
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
+        ) as database:
             yield database
     except OSError as error:
         raise SeqbenchError(f"cannot prepare MLflow's database {path}: {error}") from None
