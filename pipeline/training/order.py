@@ -13,6 +13,8 @@ from pipeline.training.events import steps
 Hidden = tuple[Tensor, Tensor] | Tensor | None
 
 _HIDDEN = -torch.inf
+_WIDE = 2**13  # Items from which a pass over a row outweighs a turn of a Python loop.
+_COUNTS_FOR_A_SORT = 64
 _LOWEST = torch.finfo(torch.float32).min
 
 
@@ -49,7 +51,10 @@ class Order:
             return targets.double()
         owners, items = torch.repeat_interleave(counts), targets.clamp(max=self._items - 1)
         scores = self._scores[owners, items]
-        if (counts == 1).all():
+        is_wide = scores.is_cpu and self._items >= _WIDE
+        if is_wide and len(targets) <= _COUNTS_FOR_A_SORT * len(counts):
+            ahead = self._count_each(owners, items)
+        elif (counts == 1).all():
             ahead = self._count_ahead(items[:, None], scores[:, None])
         else:
             ahead = self._search_ahead(_keys(scores, items), owners, counts)
@@ -67,6 +72,14 @@ class Order:
         neighbours = self._items_of(own_run[:, 0])
         earlier_ties = (self._scores.gather(1, neighbours) == scores) & (neighbours < items)
         return above + earlier_ties.sum(1)
+
+    def _count_each(self, owners: Tensor, items: Tensor) -> Tensor:
+        """numpy compares and counts a row several times faster than torch."""
+        rows, counts = self._scores.numpy(), []
+        for owner, item in zip(owners.tolist(), items.tolist(), strict=True):
+            before, own, after = rows[owner, :item], rows[owner, item], rows[owner, item:]
+            counts.append(np.count_nonzero(before >= own) + np.count_nonzero(after > own))
+        return torch.tensor(counts)
 
     def _search_ahead(self, target_keys: Tensor, owners: Tensor, counts: Tensor) -> Tensor:
         keys = _keys(self._scores)

@@ -82,7 +82,9 @@ def test_ranks_and_lists_equal_a_stable_sort(queries, hide_seen, batch_size):
 
 
 @pytest.mark.parametrize("targets", [1, 3])
-@pytest.mark.parametrize(("items", "levels"), [(33, 2), (700, 3), (700, 200), (5000, 2000)])
+@pytest.mark.parametrize(
+    ("items", "levels"), [(33, 2), (700, 3), (700, 200), (5000, 2000), (8200, 50)]
+)
 def test_ties_across_a_large_catalogue_equal_a_stable_sort(items, levels, targets):
     rng = np.random.default_rng(0)
     queries = [
