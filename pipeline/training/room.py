@@ -53,8 +53,9 @@ def require_room(
 
     def fits(smaller: Any, items: int) -> bool:
         try:
-            _create(kind, smaller, first_items(task, items), device)
-        except Exception:  # An own model may refuse a size for reasons of its own.
+            with torch.device("meta"):  # Shapes alone, or each try would fill the memory.
+                _create(kind, smaller, first_items(task, items), device)
+        except Exception:  # Also from a constructor that reads a value, or refuses the size.
             return False
         return True
 
