@@ -17,6 +17,8 @@ from pipeline.cli import app
 from tests.documents import DOCS, write_files_of
 from tests.papers import edit, trainings
 
+pytestmark = pytest.mark.slow
+
 PAGE = (DOCS / "paper.md").read_text(encoding="utf-8")
 
 

@@ -129,7 +129,7 @@ class Plan(dict[str, Step]):
         """Side by side, a backfill's dates would each compute what none has stored yet."""
         source = step.inputs.get("split")
         is_of_period = isinstance(source, str) and self[source].action == "period"
-        return step.action == "fit" or is_of_period
+        return step.action == "fit" or (is_of_period and step.wants_gpu)
 
     def ids(self, action: str) -> tuple[str, ...]:
         return tuple(step.id for step in self.values() if step.action == action)

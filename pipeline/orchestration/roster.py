@@ -4,13 +4,14 @@ Airflow limits the time for each DAG file, and drops all of its DAGs beyond that
 are dealt out to a fixed number of files, each with a budget of steps.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.definition.benchmark import Benchmark, benchmark_files, load_benchmark
 from pipeline.definition.ending import add_consequences, add_ending
-from pipeline.definition.plan import MAX_STEPS, Plan, plan
+from pipeline.definition.plan import MAX_STEPS, TRIALS_A_BATCH, Plan, plan
 from pipeline.errors import reason
 from pipeline.settings import read_settings
 from pipeline.steps.dag_runner import read_request
@@ -86,7 +87,7 @@ def most_steps(benchmark: Benchmark) -> int:
         for model in models:
             count += len(benchmark.seeds) * (4 if model.rerank else 3)
             count += bool(model.tuned_from)
-        count += trials * searched
+        count += (trials + math.ceil(trials / TRIALS_A_BATCH)) * searched
     return count
 
 

@@ -11,6 +11,8 @@ from tests.examples import START, walks, write_benchmark, write_events
 from tests.shop import BROKEN, POP, Shop, date
 from tests.verdicts import without_charts as without_charts
 
+pytestmark = pytest.mark.slow
+
 
 def stored(home):
     return {path for path in (home / "store").rglob("*") if path.is_file()}

@@ -20,7 +20,7 @@ from tests.examples import DAY, START, walks, write_benchmark, write_events
 from tests.recommender import test_shop_columns as shop
 from tests.verdicts import LAST_EVENT, MARKOV, POP, run_without, with_genres
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 
 def crowned(path, **options):

@@ -15,6 +15,8 @@ from pipeline.publishing.paper.findings import Mean
 from tests.examples import walks
 from tests.papers import OURS, edit, run_unpublished, trainings, write_paper_files
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def file(tmp_path, mlflow_client, monkeypatch):
@@ -81,7 +83,7 @@ def test_elsewhere_it_gives_the_same_figures_and_says_which_do_not(unpacked, tmp
         api.rerun(unpacked)
 
     done = api.rerun(unpacked, data=downloads, out=tmp_path / "again")
-    assert len(trainings(home)) == 4 and not done.differences and not done.cached
+    assert len(trainings(home)) == 3 and not done.differences and not done.cached
     assert len(done.table) == 4 and done.table["rerun"].equals(done.table["artefact"])
     assert (tmp_path / "again" / "table.tex").read_text() == (
         tmp_path / "out/table.tex"

@@ -46,8 +46,8 @@ def test_each_edit_after_the_run_leaves_a_gap_with_its_cause_and_trains_nothing(
     edits = [
         ("shop.toml", OURS, f"{OURS}noise = 0.2\n", ["ours"], "its settings (noise) changed"),
         ("lib/steps.py", "1", "2", ["ours"], "its code"),
-        ("shop.toml", "[0, 1]", "[0, 1, 7]", ["pop", "ours"], "no result for seed 7"),
-        ("shop.toml", "[0, 1]", "[5]", ["pop", "ours"], "the seeds changed"),
+        ("shop.toml", "[0, 1]", "[0, 1, 7]", ["ours"], "no result for seed 7"),
+        ("shop.toml", "[0, 1]", "[5]", ["ours"], "the seeds changed"),  # `pop` has one fit for all.
         ("events.csv", "u0,", "u1,", ["pop", "ours"], "the data changed"),
         ("shop.toml", '-out"', '-out"\nrefit = true', ["pop", "ours"], "split (protocol.refit)"),
         ("shop.toml", OURS, f'{OURS}[[models]]\nname = "markov"\n', ["markov"], "it has not run"),

@@ -13,6 +13,8 @@ from pipeline.definition.components import check
 from pipeline.errors import SeqbenchError
 from tests.examples import figure, seqbench, write_benchmark
 
+pytestmark = pytest.mark.slow
+
 ATTRIBUTES = 'items = { path = "items.csv", attributes = ["genres"] }'
 
 

@@ -11,7 +11,7 @@ from tests.shop import BROKEN, GOOD, NAME, POP, Shop, before, date, events
 from tests.verdicts import LAST_EVENT, MARKOV
 from tests.verdicts import without_charts as without_charts
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 
 def test_an_older_date_never_takes_the_alias(tmp_path):

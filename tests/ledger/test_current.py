@@ -8,7 +8,7 @@ from pipeline.steps import runner
 from tests.shop import BROKEN, GOOD, POP, Shop, before, date, events
 from tests.verdicts import without_charts as without_charts
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 
 def test_seeds_add_up_until_the_model_changes_or_the_whole_file_runs(tmp_path):

@@ -6,7 +6,7 @@ from pipeline import api
 from tests.shop import BROKEN, GOOD, POP, Shop, date, events
 from tests.verdicts import without_charts as without_charts
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 CRASHING = 'name = "fmc"\nlabel = "live"\nlearning_rate = 1e30'
 

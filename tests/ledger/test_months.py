@@ -22,7 +22,7 @@ from tests.examples import seqbench
 from tests.shop import BROKEN, GOOD, POP, Shop, before, date, events
 from tests.verdicts import without_charts as without_charts
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 WEEKS = range(1, 5)
 CRASHING = 'name = "crashing.py:Crashing"\nlabel = "live"'

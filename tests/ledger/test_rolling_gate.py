@@ -13,6 +13,8 @@ from tests.shop import BROKEN, GOOD, Shop, before, date, events
 from tests.verdicts import TO_MLFLOW, run_without
 from tests.verdicts import without_charts as without_charts
 
+pytestmark = pytest.mark.slow
+
 SCHEDULE = 'schedule = "0 0 * * 1"'
 
 

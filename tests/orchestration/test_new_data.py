@@ -10,6 +10,8 @@ from pipeline.steps.job import Job
 from pipeline.steps.walking import walk
 from tests.examples import walks, write_benchmark, write_events
 
+pytestmark = pytest.mark.slow
+
 DAYS = [10, 18, 22]  # Of November 2023. The events begin on the 14th.
 
 

@@ -27,6 +27,8 @@ from tests.protocols.splits import (
     visits,
 )
 
+pytestmark = pytest.mark.slow
+
 BUY = 'target_kinds = ["buy"]\n'
 TOGETHER = 'ties = "together"\n'
 

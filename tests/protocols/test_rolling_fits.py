@@ -19,7 +19,7 @@ from pipeline.training.loop import Fitter
 from tests.examples import DAY, write_benchmark, write_events
 from tests.protocols.rolled import results_at
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 WEEK = 7 * DAY
 ZERO = 2820 * WEEK  # Every fourth week from here starts afresh.

@@ -13,7 +13,7 @@ from tests.examples import write_benchmark
 from tests.recommender.packing import QUESTIONS, own_results, saved
 from tests.verdicts import scored
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 BARE = """
 import json, sys

@@ -17,7 +17,7 @@ from tests.examples import DAY, START
 from tests.verdicts import scored
 from tests.verdicts import without_charts as without_charts
 
-pytestmark = pytest.mark.usefixtures("mlflow_client")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
 
 SMALL = "epochs = 2\ndim = 8\nlayers = 1\nheads = 1\nlearning_rate = 0.05"
 SASREC, HORIZON, HSTU = (f'name = "{name}"\n{SMALL}' for name in ("sasrec", "horizon", "hstu"))

@@ -20,6 +20,8 @@ from pipeline.store.sweeping import sweep
 from tests.examples import write_benchmark
 from tests.text_model import write_text_model
 
+pytestmark = pytest.mark.slow
+
 NAMES = "item,name\ni1,red shoe\ni2,hat\ni3,\ni4,hat\n"
 
 

@@ -10,6 +10,8 @@ from pipeline.steps.recommending import lists
 from tests.shop import BROKEN, GOOD, ITEMS, Shop, before, date, events
 from tests.verdicts import run_without
 
+pytestmark = pytest.mark.slow
+
 TOP = 'gate = {}\nrecommend = { out = "lists/next.parquet", k = 1 }'
 
 

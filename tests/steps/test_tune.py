@@ -8,11 +8,12 @@ import torch
 from pipeline import api
 from pipeline.definition.search_space import Range, Space
 from pipeline.errors import SeqbenchError
-from pipeline.steps import tune
 from pipeline.steps.fitting.checkpoints import Checkpoints
 from pipeline.steps.fitting.search import Search, Trial
 from tests.examples import START, walks, write_benchmark
 from tests.steps.fitting.steps import fitted
+
+pytestmark = pytest.mark.slow
 
 MODELS = ('name = "pop"', 'name = "markov"', 'name = "fmc"\ndim = 8\nepochs = 2')
 # The defaults lie outside it.
@@ -68,7 +69,7 @@ def test_the_test_part_changes_no_trial(tmp_path, mlflow_client):
 
 
 def test_after_a_crash_only_the_unfinished_trials_run(tmp_path, mlflow_client, monkeypatch):
-    started, real = [], tune.Search
+    started, real = [], Search.in_batch
 
     def crashing(space, earlier, seed, number):
         started.append(number)
@@ -76,12 +77,12 @@ def test_after_a_crash_only_the_unfinished_trials_run(tmp_path, mlflow_client, m
             raise RuntimeError("the worker died")
         return real(space, earlier, seed, number)
 
-    monkeypatch.setattr(tune, "Search", crashing)
+    monkeypatch.setattr(Search, "in_batch", crashing)
     assert api.run(
         write_benchmark(tmp_path, top="tuning = { trials = 4 }", models=MODELS[1:2])
     ).failures
     assert len(trials_of(run(tmp_path, 4, models=MODELS[1:2])["markov"])) == 4
-    assert started == [0, 1, 2, 2, 3]
+    assert started == [0, 1, 2, 3, 2]
 
 
 def test_a_trial_that_crashed_after_its_last_epoch_keeps_its_curve(
@@ -120,6 +121,13 @@ def test_suggestions_repeat_for_the_same_past_and_a_poor_trial_is_pruned():
     assert not Search(SPACE, earlier, 0, 8).should_prune([0.01, 0.02, 0.35])
     modelled_jointly = optuna.search_space.intersection_search_space(search.study.trials)
     assert set(modelled_jointly) == {"rate", "dim"}
+
+
+def test_a_batch_repeats_no_point_and_needs_no_result_of_its_own():
+    space = Space({"dim": (8, 16, 32)}, {"dim": 16})
+    drawn = [Search.in_batch(space, [], 0, number).suggestion for number in range(4)]
+    assert (drawn[0], drawn[3]) == ({"dim": 16}, None)
+    assert sorted(one["dim"] for one in drawn[:3]) == [8, 16, 32]
 
 
 def test_a_small_space_is_tried_once_through_and_no_further():

@@ -21,6 +21,8 @@ from tests.examples import write_benchmark
 from tests.verdicts import with_genres
 from tests.verdicts import without_charts as without_charts
 
+pytestmark = pytest.mark.slow
+
 OWN = """
 import torch
 from pipeline.models import Model

@@ -16,6 +16,8 @@ from pipeline.publishing.tracking import database
 from pipeline.publishing.tracking.connection import connect
 from pipeline.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 PREPARE = """
 from pipeline.publishing.tracking import database
 from pipeline.settings import Settings

@@ -15,6 +15,8 @@ from tests.examples import DAY, START, figure, walks, write_benchmark
 from tests.verdicts import CASER, MARKOV, POP, TO_MLFLOW, run_without, runs, scored, with_genres
 from tests.verdicts import without_charts as without_charts
 
+pytestmark = pytest.mark.slow
+
 DATE = "2023-11-26"
 
 

@@ -13,6 +13,8 @@ from tests.examples import write_benchmark
 from tests.splits import CPU, leave_one_out, planted
 from tests.steps.fitting.steps import ACTIONS, fitted
 
+pytestmark = pytest.mark.slow
+
 HORIZON = 'name = "horizon"\nepochs = 1\ndim = 8\nlayers = 1'
 OWN = """
 from pipeline.models import Config
