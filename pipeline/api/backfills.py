@@ -13,7 +13,6 @@ from pipeline.api import out_folder
 from pipeline.api.results import RunResults
 from pipeline.config import Moment, parse_moment, show_date
 from pipeline.definition.benchmark import Benchmark, load_benchmark, narrows_nothing
-from pipeline.definition.components import check
 from pipeline.definition.plan import plan
 from pipeline.definition.scheduling import Scheduling, dates_between
 from pipeline.errors import SeqbenchError
@@ -21,6 +20,7 @@ from pipeline.publishing.alerts.wording import News
 from pipeline.settings import read_settings
 from pipeline.steps.alerts import alerting
 from pipeline.steps.job import Job
+from pipeline.steps.shortcuts import check_once
 from pipeline.steps.walking import walk_dates
 
 NO_DATA = "no date had enough data"
@@ -87,7 +87,7 @@ def backfill(
             period = f"from {first} to {last}"
             raise SeqbenchError(f"the schedule '{cron}' (UTC) has no past date {period}")
         steps = plan(chosen)
-        check(chosen)
+        check_once(chosen, read_settings())
         if out:
             out_folder.require_writable(out, map(_folder_name, dates))
         done, whole = Backfill(chosen, {}), narrows_nothing(datasets, protocols, models, seeds)

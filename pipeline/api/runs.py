@@ -7,12 +7,12 @@ from pipeline.api import out_folder
 from pipeline.api.results import RunResults
 from pipeline.config import Moment, parse_moment
 from pipeline.definition.benchmark import load_benchmark, narrows_nothing
-from pipeline.definition.components import check
 from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
 from pipeline.settings import read_settings
 from pipeline.steps.alerts import alerting
 from pipeline.steps.job import Job
+from pipeline.steps.shortcuts import check_once
 from pipeline.steps.walking import walk
 
 
@@ -35,7 +35,7 @@ def run(
         whole = narrows_nothing(datasets, protocols, models, seeds)
         job = Job(chosen, parse_moment(as_of), force, read_settings(jobs), whole=whole)
         steps = plan(chosen)
-        check(chosen)
+        check_once(chosen, read_settings())
         if out:
             out_folder.require_writable(out)
         job.ledger.state()  # A damaged record is named before any work.

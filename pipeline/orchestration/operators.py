@@ -8,16 +8,17 @@ from airflow.sdk import AssetAlias, BaseOperator, BaseOperatorLink, BaseSensorOp
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
 from pipeline import progress
-from pipeline.definition import components
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.plan import Plan
 from pipeline.errors import SeqbenchError, reason
 from pipeline.orchestration import assets, tasks
 from pipeline.publishing.announced import read_announced
+from pipeline.settings import read_settings
 from pipeline.steps import dag_runner, runner
 from pipeline.steps.alerts import Alerts
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import Job
+from pipeline.steps.shortcuts import check_once
 from pipeline.steps.slots import own_slot
 
 _ENDING = "ending"
@@ -41,7 +42,7 @@ class CheckSettings(BaseOperator):
     def execute(self, context: Any) -> None:
         try:
             date_of(self.benchmark, context)
-            components.check(self.benchmark)
+            check_once(self.benchmark, read_settings())
         except SeqbenchError as error:
             ending = Ending(read_at=datetime.now(UTC), reason=str(error))
             context["ti"].xcom_push(_ENDING, ending.model_dump(mode="json"))

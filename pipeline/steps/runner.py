@@ -12,6 +12,7 @@ from pipeline.definition.plan import Plan, Step
 from pipeline.errors import NotEnoughDataError, SeqbenchError, describe, reason
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import HeavyWorkError, Job
+from pipeline.steps.shortcuts import by_shortcut
 from pipeline.store.outputs import Output
 
 # It looks at how all other steps ended, so it is given the plan and the walk for its inputs.
@@ -57,9 +58,12 @@ def execute(job: Job, steps: Plan, step_id: str, done: Walk) -> Output:
 
 
 def _call(job: Job, steps: Plan, step: Step, done: Walk) -> Output:
-    action = getattr(importlib.import_module(f"pipeline.steps.{step.action}"), step.action)
+    def act(*arguments: Any, **options: Any) -> Output:
+        module = importlib.import_module(f"pipeline.steps.{step.action}")
+        return getattr(module, step.action)(job, *arguments, **options)
+
     if step.action == RECORD:
-        return action(job, steps, done)
+        return act(steps, done)
 
     def output(source: str) -> Output:
         return job.store.get(str(done.endings[source].ref))
@@ -70,7 +74,7 @@ def _call(job: Job, steps: Plan, step: Step, done: Walk) -> Output:
         else [output(one) for one in source if one in done]
         for name, source in step.inputs.items()
     }
-    return action(job, **step.arguments, **inputs)
+    return by_shortcut(job, step, inputs, lambda: act(**step.arguments, **inputs))
 
 
 def is_skip(job: Job, error: BaseException) -> bool:

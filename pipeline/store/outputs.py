@@ -90,6 +90,7 @@ class Store(Objects):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.store or str(settings.home / "store"))
         self._home = settings.home
+        self._met: list[Output] | None = None
 
     def find(self, ref: str) -> Output | None:
         """None if its manifest is absent, damaged or discarded."""
@@ -169,9 +170,26 @@ class Store(Objects):
         self, kind: str, recipe: dict[str, Any], build: Callable[[Draft], None], force: bool = False
     ) -> Output:
         """The output for this recipe, built only if the store lacks it or `force` is set."""
+        output = self._make(kind, recipe, build, force)
+        if self._met is not None:
+            self._met.append(output)
+        return output
+
+    @contextmanager
+    def noting(self) -> Iterator[list[Output]]:
+        """Yields a list that gets all that `make` gives inside."""
+        self._met = met = []
+        try:
+            yield met
+        finally:
+            self._met = None
+
+    def _make(
+        self, kind: str, recipe: dict[str, Any], build: Callable[[Draft], None], force: bool
+    ) -> Output:
         key = keys.digest(recipe)
         ref = f"{kind}/{key}"
-        if not force and (existing := self._cached(ref)):
+        if not force and (existing := self.sound(ref)):
             return existing
         attempt = uuid.uuid4().hex[:12]
         with self.scratch() as folder:
@@ -201,8 +219,8 @@ class Store(Objects):
         raise self._damage(ref, name)
 
     @worded_faults()
-    def _cached(self, ref: str) -> Output | None:
-        """On S3, damage shows only when a file is read."""
+    def sound(self, ref: str) -> Output | None:
+        """None if it is absent or damaged. On S3, damage shows only when a file is read."""
         manifest = self.read(f"{ref}/{MANIFEST}")
         if not manifest:
             return None

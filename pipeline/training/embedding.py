@@ -1,6 +1,7 @@
 """Models that turn a history into a vector and score it against a table of items."""
 
 import inspect
+import itertools
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -64,7 +65,23 @@ class EmbeddingModel(TrainedModel):
         targets: Tensor,
         seen: Seen | None = None,
     ) -> Tensor:
-        weights = self.target_weights(targets)
+        weights, group = self.target_weights(targets), self.settings.group_size
+        if not group or self.settings.loss != "partial-softmax":
+            return self._group_loss(events, users, vectors, targets, weights, seen)
+        count = max(1, round(vectors.shape[:2].numel() / group))
+        tensors = (one.chunk(count) for one in (users, vectors, targets, weights))
+        groups = zip(*tensors, seen.chunks(count) if seen else itertools.repeat(None), strict=False)
+        return torch.stack([self._group_loss(events, *one) for one in groups]).sum()
+
+    def _group_loss(
+        self,
+        events: Events,
+        users: Tensor,
+        vectors: Tensor,
+        targets: Tensor,
+        weights: Tensor,
+        seen: Seen | None,
+    ) -> Tensor:
         if part := part_for(targets, events, self.settings):
             table, bias = self.output_of(part.items)
             bias = part.shifts if bias is None else bias + part.shifts

@@ -37,6 +37,7 @@ class TrainingSettings(Config):
     average_epochs: NonNegativeFloat = 1.0
     loss: LossName | None = None
     negatives: PositiveInt | None = None
+    group_size: PositiveInt | None = None
     negative_weight: PositiveFloat = 1.0
     targets: PositiveInt = 1
     validation_queries: PositiveInt = 20_000

@@ -48,6 +48,7 @@ def _environment(home):
     """Without the settings that would send made-up results to the user's own store or MLflow."""
     ours = ("SEQBENCH_", "AIRFLOW", "MLFLOW_")
     kept = {k: v for k, v in os.environ.items() if k in _KEPT_SETTINGS or not k.startswith(ours)}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is not compiled at each start.
     return kept | {"SEQBENCH_HOME": str(home), "PYTHONPATH": str(ROOT)}
 
 

@@ -6,10 +6,11 @@ from tests.speed.files import read_figures
 from tests.speed.processes import seqbench
 from tests.speed.report import at_least
 
-# The benchmark file, its test metric and target, the option that times its rival, and the ratio.
+# The benchmark file, its test metric and target, its rival's option, the ratio, and seeds.
 RACES = (
-    ("caser-to-quality", "map", 0.17, "authors_to_quality", 10),
-    ("time-to-quality", "ndcg_at_10", 0.18, "rectools_epoch", 1),
+    ("caser-to-quality", "map", 0.17, "authors_to_quality", 10, [0]),
+    # Its settings were chosen with seed 0.
+    ("time-to-record", "ndcg_at_10", 0.217, "rectools_epoch", 1, [1, 2, 3]),
 )
 
 
@@ -33,9 +34,10 @@ def run(report, options):
         "The ratio is for the whole command, with start-up, MLflow and the report.",
     )
     runs = {}
-    for name, metric, target, rival, goal in RACES:
-        done, value = from_raw_file(options, name, metric)
-        runs[name] = done
+    races = ((*race, seed) for *race, seeds in RACES for seed in seeds)
+    for file, metric, target, rival, goal, seed in races:
+        done, value = from_raw_file(options, file, metric, seed)
+        runs[name := f"{file}, seed {seed}"] = done
         (scored,) = (cost.ended for title, cost in done.steps.items() if title.startswith("score"))
         row = [name, metric, f"{value:.4f}", at_least(value, target), scored, done.seconds]
         row += [done.peak_mb, f"--{rival.replace('_', '-')}"]

@@ -34,7 +34,7 @@ def run(report, options):
     first = {}
     for way, command in ways.items():
         first[way] = measure(f"quickstart, {way}", command)
-        repeats, goal = (REPEATS, 5) if way == "CLI" else (1, None)
+        repeats, goal = (REPEATS, 3) if way == "CLI" else (1, None)
         measure(f"quickstart, {way}, cached", command, repeats, goal)
 
     add = report.table(

@@ -45,7 +45,7 @@ def run(report, options):
         "RePlay's time is its training alone; ours is the whole command, from the raw file.",
     )
     add("replay", f"{theirs:.4f}", spent["seconds"], spent["epochs"])
-    done, ours = from_raw_file(options, "time-to-quality")
+    done, ours = from_raw_file(options, "time-to-peer")
     ratio = spent["seconds"] / done.seconds
     goal = at_least(ratio, GOAL) if ours >= theirs else "quality MISSED"
     add("seqbench", f"{ours:.4f}", done.seconds, None, ratio, goal)

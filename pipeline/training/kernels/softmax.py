@@ -25,6 +25,12 @@ class Seen:
     earlier: Tensor | None = None  # rows x any: left out at every step.
     bias: Tensor | None = None  # One number, added each time an item is among the inputs.
 
+    def chunks(self, count: int) -> list["Seen"]:
+        """By rows, as `Tensor.chunk` cuts them."""
+        inputs = self.inputs.chunk(count)
+        earlier = [None] * len(inputs) if self.earlier is None else self.earlier.chunk(count)
+        return [Seen(*pair, self.bias) for pair in zip(inputs, earlier, strict=True)]
+
     def so_far(self, block: tuple[slice, slice], padding: int) -> Tensor:
         places = steps(self.inputs.shape[1], self.inputs)
         return self.inputs[block[0], None].where(places <= places[block[1], None], padding)
