@@ -174,7 +174,7 @@ def test_servers_listen_on_loopback_and_ask_for_the_login(up):
     assert httpx.get(f"{up.airflow.url}/api/v2/dags", trust_env=False).status_code == 401
     assert (up.home / "airflow/passwords.json").stat().st_mode & 0o077 == 0
     assert not [log for log in up.home.rglob("*.log") if up.password in log.read_text()]
-    assert up.airflow.get("pools/gpu")["slots"] == 1
+    assert up.airflow.get("pools/gpu")["slots"] == 3
 
 
 def test_a_second_up_on_the_same_home_is_refused(up):
@@ -313,7 +313,6 @@ def test_o11_a_backfill_of_dates_side_by_side_gives_the_verdicts_of_one_in_order
     holds = [up.benchmarks / f"hold-{weeks}" for weeks in (1, 2)]
     for hold in holds:
         hold.touch()
-    up.airflow.patch("pools/gpu?update_mask=slots", pool="gpu", slots=3, include_deferred=False)
     period = {"from_date": f"{WEEKS[0]}T00:00:00Z", "to_date": f"{WEEKS[-1]}T00:00:00Z"}
     up.airflow.post("backfills", dag_id="gated", **period)
     runs = {run["logical_date"][:10]: run["dag_run_id"] for run in up.airflow.runs("gated")}

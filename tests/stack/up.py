@@ -18,7 +18,7 @@ class Up:
         self.home, self.benchmarks = folder / "home", folder / "benchmarks"
         self.benchmarks.mkdir()
         self.airflow_port, self.mlflow_port = map(str, free_ports(2))
-        self.command = [sys.executable, "-m", "pipeline", "up"]
+        self.command = [sys.executable, "-m", "pipeline", "up", "--jobs", "3"]
         self.command += ["--airflow-port", self.airflow_port, "--mlflow-port", self.mlflow_port]
         self.environment = {
             name: value

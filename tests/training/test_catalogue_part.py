@@ -23,12 +23,15 @@ def test_a_part_has_every_target_and_its_sum_is_unbiased():
 
 @pytest.mark.parametrize("kind", [Horizon, Sasrec])
 @pytest.mark.parametrize("hide_seen", [True, False])
-def test_the_partial_softmax_nears_the_full_one(kind, hide_seen):
+@pytest.mark.parametrize("group", [None, 10])
+def test_the_partial_softmax_nears_the_full_one(kind, hide_seen, group):
     split = with_every_column(leave_one_out(noise(items=300), 300, hide_seen=hide_seen))
     events, losses = Events(split.log, split.task, CPU), {}
     for loss in ("softmax", "partial-softmax"):
         torch.manual_seed(0)
-        settings = kind.Settings(dim=8, loss=loss, negatives=100, dropout=0, id_dropout=0)
+        settings = kind.Settings(
+            dim=8, loss=loss, negatives=100, group_size=group, dropout=0, id_dropout=0
+        )
         model = kind(settings, split.task)
         with torch.no_grad():
             model.item_vectors.fit(events)
@@ -39,3 +42,14 @@ def test_the_partial_softmax_nears_the_full_one(kind, hide_seen):
     assert float(losses["partial-softmax"].mean()) == pytest.approx(
         float(losses["softmax"][0]), abs=0.08
     )
+
+
+def test_groups_of_unequal_size_add_up_to_the_whole_batch():
+    split = leave_one_out(noise(), 60)  # So few items that each group's part is all of them.
+    events, found = Events(split.log, split.task, CPU), []
+    for group in (None, 25):
+        torch.manual_seed(0)
+        model = Horizon(Horizon.Settings(dim=8, dropout=0, group_size=group), split.task)
+        loss = model.loss(events, torch.arange(70).view(7, 10)[:, 2:])
+        found.append((loss, *torch.autograd.grad(loss, model.items.weight)))
+    torch.testing.assert_close(*found)

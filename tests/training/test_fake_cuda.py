@@ -33,7 +33,7 @@ def test_a_step_stays_on_the_gpu_and_never_waits_for_it(name, split):
 
 @pytest.mark.parametrize("loss", ["partial-softmax", "sampled-softmax", "bce", "bpr"])
 def test_so_does_every_loss(loss):
-    trace_step(plugins.load("model", "sasrec"), loss=loss, negatives=8)
+    trace_step(plugins.load("model", "sasrec"), loss=loss, negatives=8, group_size=32)
 
 
 def masked_write(states):
