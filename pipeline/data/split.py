@@ -14,6 +14,7 @@ Array = NDArray[Any]
 Part = Literal["validation", "test"]
 PARTS: tuple[Part, ...] = get_args(Part)
 NO_GAP = -1.0
+_COUNTED_AT_ONCE = 2**24
 
 
 def offsets_of(counts: Array) -> Array:
@@ -48,10 +49,16 @@ class Log:
     def values_by_name(self, names: Sequence[str]) -> dict[str, Array]:
         return {} if self.values is None else dict(zip(names, self.values.T, strict=True))
 
+    def among(self, begins: Array, ends: Array) -> Array:
+        """Whether `between` keeps each event. Positions would take eight times the memory."""
+        starts = self.offsets[: len(ends)]
+        edges = np.stack([starts + begins, starts + ends], 1).ravel()
+        runs = np.diff(edges, prepend=0, append=len(self.items))
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+
     def between(self, begins: Array, ends: Array) -> "Log":
         """A copy with user u's events from begins[u] up to ends[u], and with no further users."""
-        lengths = ends - begins
-        kept = ragged_range(self.offsets[: len(ends)] + begins, lengths)
+        lengths, kept = ends - begins, self.among(begins, ends)
         columns = {name: column[kept] for name, column in self.columns.items()}
         offsets = offsets_of(lengths)
         columns["gaps"][offsets[:-1][(begins > 0) & (lengths > 0)]] = NO_GAP
@@ -67,10 +74,14 @@ class Log:
         np.maximum.at(lengths, queries.users, queries.lengths)
         return self.head(lengths)
 
-    def item_counts(self, items: int) -> Array:
-        """How often each item is a target."""
-        targets = self.items if self.is_target is None else self.items[self.is_target]
-        return np.bincount(targets, minlength=items)
+    def item_counts(self, items: int, kept: Array | None = None) -> Array:
+        """How often each item is a target, among the events that the mask keeps."""
+        if self.is_target is not None:
+            kept = self.is_target if kept is None else kept & self.is_target
+        targets = self.items if kept is None else self.items[kept]
+        # In blocks, as bincount copies its input to 64 bits.
+        blocks = np.array_split(targets, 1 + len(targets) // _COUNTED_AT_ONCE)
+        return np.sum([np.bincount(one, minlength=items) for one in blocks], 0)
 
 
 def _take_rows(offsets: Array, values: Array, chosen: Array) -> tuple[Array, Array]:
@@ -167,4 +178,5 @@ class Split:
         return self.log.head(self.fitted_lengths(part))
 
     def item_counts(self, part: Part) -> Array:
-        return self.fitted(part).item_counts(self.task.items)
+        ends = self.fitted_lengths(part)
+        return self.log.item_counts(self.task.items, self.log.among(np.zeros_like(ends), ends))

@@ -89,7 +89,7 @@ def answers_of(
     The lists hold NO_ITEM in place of an item that is not in that split's catalogue.
     """
     task, ids = files.split.task, (files.users["id"].to_list(), files.items["id"].to_list())
-    asked = as_asked(ids, files.split.log, task.kinds, task.values, queries)
+    asked = as_asked(ids, files.split.log.histories(queries), task.kinds, task.values, queries)
     with running(package, folder) as entry:
         found = entry.answer(str(folder), device, asked, length)
     lists = found["lists"]

@@ -17,6 +17,7 @@ LEAST_SECONDS = 0.3
 MOST_ROLLING_SECONDS = 1200
 ROLLING = {"name": "rolling", "train_days": 28, "test_users": 20_000}
 SMALL_NETWORK = {"name": "sasrec", "dim": 16, "layers": 1, "max_length": 16, "epochs": 1}
+SMALL_NETWORK |= {"negatives": 128}
 ROLLING_MODELS = [
     *({"name": one} for one in ("recent-pop", "repeat", "transitions")),
     SMALL_NETWORK,
