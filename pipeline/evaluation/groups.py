@@ -98,7 +98,8 @@ def group_figures(seeds: Sequence[Result]) -> list[GroupFigure]:
 
 def _repeats(split: Split) -> Array:
     """Which targets their query's history holds as a target too: a view makes no repeat."""
-    queries, log = split.queries["test"], split.log
+    queries = split.queries["test"]
+    log = split.log.histories(queries)
     users = queries.users[queries.query_of_target].astype(np.int64)
     wanted = pl.LazyFrame({"pair": users << 32 | queries.targets})
     owners = np.repeat(np.arange(len(log.offsets) - 1), np.diff(log.offsets))
