@@ -178,7 +178,7 @@ class Store(Objects):
     @contextmanager
     def noting(self) -> Iterator[list[Output]]:
         """Yields a list that gets all that `make` gives inside."""
-        self._met = met = []
+        self._met = met = list[Output]()
         try:
             yield met
         finally:

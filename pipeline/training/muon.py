@@ -41,10 +41,12 @@ class Muon(torch.optim.Optimizer):
 
     def _ahead(self, weights: list[Tensor]) -> Tensor:
         """Updates their momentum, and gives Nesterov's direction."""
-        gradients = [one.grad for one in weights if one.grad is not None]
-        momenta = [self.state[one]["momentum"] for one in weights]
-        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
-        return torch.stack(list(map(_wide, torch._foreach_lerp(gradients, momenta, _MOMENTUM))))
+        ahead = [
+            one.grad.lerp(self.state[one]["momentum"].lerp_(one.grad, 1 - _MOMENTUM), _MOMENTUM)
+            for one in weights
+            if one.grad is not None
+        ]
+        return torch.stack(list(map(_wide, ahead)))
 
 
 def hidden_matrices(model: nn.Module) -> list[nn.Parameter]:

@@ -54,3 +54,16 @@ def test_muon_steps_as_torchs_own_does(rate, narrow, error, monkeypatch):
         for optimizer in optimizers:
             optimizer.step()
     torch.testing.assert_close(ours, theirs, atol=error, rtol=0)
+
+
+def test_muon_steps_matrices_of_one_shape_as_it_would_each_alone():
+    torch.manual_seed(0)
+    starts = [torch.randn(shape) for shape in ((6, 4), (4, 6), (4, 4), (6, 4))]
+    together, alone = ([torch.nn.Parameter(one.clone()) for one in starts] for _ in range(2))
+    optimizers = [Muon(together, 0.02, 0.3), *(Muon([one], 0.02, 0.3) for one in alone)]
+    for _ in range(3):
+        for one, other in zip(together, alone, strict=True):
+            one.grad = other.grad = torch.randn_like(one)
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(together, alone, atol=1e-3, rtol=0)
