@@ -87,11 +87,12 @@ def backfill(
             period = f"from {first} to {last}"
             raise SeqbenchError(f"the schedule '{cron}' (UTC) has no past date {period}")
         steps = plan(chosen)
-        check_once(chosen, read_settings())
+        settings = read_settings(jobs)
         if out:
             out_folder.require_writable(out, map(_folder_name, dates))
+        check_once(chosen, settings)
         done, whole = Backfill(chosen, {}), narrows_nothing(datasets, protocols, models, seeds)
-        undated = Job(chosen, None, force, read_settings(jobs), whole=whole, is_among_dates=True)
+        undated = Job(chosen, None, force, settings, whole=whole, is_among_dates=True)
         dated = [replace(undated, as_of=date, moves_alias=date == dates[-1]) for date in dates]
         with closing(walk_dates(dated, steps)) as walks:
             for date, job, walk in zip(dates, dated, walks, strict=True):

@@ -35,9 +35,9 @@ def run(
         whole = narrows_nothing(datasets, protocols, models, seeds)
         job = Job(chosen, parse_moment(as_of), force, read_settings(jobs), whole=whole)
         steps = plan(chosen)
-        check_once(chosen, read_settings())
         if out:
             out_folder.require_writable(out)
+        check_once(chosen, job.settings)
         job.ledger.state()  # A damaged record is named before any work.
         if airflow:
             from pipeline.steps.dag_runner import walk_dag
