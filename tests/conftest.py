@@ -9,6 +9,11 @@ from pipeline.steps import garbage
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, or one process would end long after the others."""
+    items.sort(key=lambda one: (one.path.name != "test_up.py", one.path.parent.name != "stack"))
+
+
 @pytest.fixture(autouse=True)
 def home(request, tmp_path, monkeypatch):
     """A new SEQBENCH_HOME, and none of the developer's own settings."""
