@@ -14,6 +14,7 @@ from pipeline.testing.samples import (  # noqa: F401
     log_of,
     planted,
     queries_of,
+    suited,
     with_columns,
     with_every_column,
 )
@@ -56,4 +57,4 @@ def fitter(kind, split, seed=0, device=CPU, observer=None, judge=None, **setting
 
 
 def fit(kind, split, *options, **settings):
-    return fitter(kind, split, *options, **settings).fit_split(split)
+    return fitter(kind, split, *options, **settings).fit_split(suited(kind, split))

@@ -51,6 +51,10 @@ class Dataset(Config):
     def describes_items(self) -> bool:
         return self.has_attributes
 
+    def has_vectors(self) -> bool:
+        """Whether its items have text, or ready-made vectors."""
+        return False
+
     def has_kinds(self) -> bool:
         return False
 

@@ -47,6 +47,9 @@ class Files(Dataset, Dialect):
     def describes_items(self) -> bool:
         return bool(self.items and self.items.attributes)
 
+    def has_vectors(self) -> bool:
+        return bool(self.items and (self.items.text or self.items.vectors))
+
     def has_kinds(self) -> bool:
         return self.columns.kind is not None
 

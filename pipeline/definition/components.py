@@ -133,6 +133,12 @@ def _check_settings(
     kind, where = load_model_class(model.name, benchmark.folder), f"model '{model.name}'"
     if kind.needs_attributes:
         _require_attributes(dataset, f"the model '{model.label}'")
+    if kind.needs_vectors and not dataset.load().has_vectors():
+        raise SeqbenchError(
+            f"the model '{model.label}' reads items' text, and the dataset '{dataset.label}' has "
+            'none. In a dataset of your own, give items = { path = "...", text = ["..."] }, or '
+            "ready-made `vectors`"
+        )
     known, inherited = kind.Settings.key_names(), benchmark.inheritance(dataset, protocol, model)
     points: list[Point] = [{}]
     if inherited.searcher is not model:

@@ -5,14 +5,15 @@ from typing import Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
-from torch.nn.functional import gelu, linear, pad
+from torch.nn.functional import gelu, linear
 
 from pipeline.config import Rate
 from pipeline.data.split import Task
 from pipeline.training.events import steps
+from pipeline.training.filters import by_distance
 from pipeline.training.inputs import EventSettings
 from pipeline.training.kernels.attention import attention
-from pipeline.training.layers import Dropout
+from pipeline.training.layers import Dropout, Norm
 from pipeline.training.settings import Between, Schedule, SearchSpace, TrainingSettings
 
 SEARCH_SPACE: SearchSpace = {
@@ -61,8 +62,7 @@ class DistanceBias(nn.Module):
 
     def forward(self, length: int, future: float) -> Tensor:
         """Heads x length x length, with `future` above the diagonal."""
-        oldest_first = self.bias.view(self.heads, -1)[:, :length].flip(1)
-        return pad(oldest_first, (0, length - 1), value=future).unfold(1, length, 1).flip(1)
+        return by_distance(self.bias.view(self.heads, -1), length, future)
 
     def at(self, places: Tensor, length: int) -> Tensor:
         """Rows x heads x length: what `forward` has for these steps, with a hidden future."""
@@ -80,13 +80,26 @@ def join_heads(values: Tensor) -> Tensor:
     return values.transpose(1, 2).flatten(2)
 
 
+class Attention(nn.Module):
+    """Causal self-attention alone, for blocks of another design."""
+
+    def __init__(self, dim: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project, self.merge = nn.Linear(dim, 3 * dim), nn.Linear(dim, dim)
+
+    def forward(self, states: Tensor) -> Tensor:
+        query, key, value = split_heads(self.project(states), self.heads, 3)
+        return self.merge(join_heads(attention(query, key, value, None, self.training)))
+
+
 class Block(nn.Module):
     """Pre-norm attention, then a feed-forward layer. Causal unless given a mask."""
 
     def __init__(self, settings: TransformerSettings, expansion: int = 2) -> None:
         super().__init__()
         dim, self.heads = settings.dim, settings.heads
-        self.attention_norm, self.forward_norm = nn.LayerNorm(dim), nn.LayerNorm(dim)
+        self.attention_norm, self.forward_norm = Norm(dim), Norm(dim)
         self.project = nn.Linear(dim, 3 * dim, bias=False)
         self.merge = nn.Linear(dim, dim, bias=False)
         self.expand = nn.Linear(dim, expansion * dim)
@@ -117,7 +130,7 @@ class Stack(nn.Module):
 
     def __init__(self, settings: TransformerSettings, blocks: list[nn.Module]) -> None:
         super().__init__()
-        self.first_norm, self.last_norm = nn.LayerNorm(settings.dim), nn.LayerNorm(settings.dim)
+        self.first_norm, self.last_norm = Norm(settings.dim), Norm(settings.dim)
         self.dropout = Dropout(settings.dropout or 0)
         self.blocks = nn.ModuleList(blocks)
 

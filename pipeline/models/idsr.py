@@ -21,9 +21,11 @@ from pipeline.models import (
     Events,
     History,
     ListModel,
+    Norm,
     Task,
     TrainedModel,
     Weight,
+    refuse_nan,
     rows,
     steps,
     windows,
@@ -31,7 +33,6 @@ from pipeline.models import (
 from pipeline.models._idsr_decoder import TINY, ListDecoder, Shortlist, normalised
 from pipeline.models._recurrent import SEARCH_SPACE, RecurrentSettings, WindowEncoder
 from pipeline.training.kernels.softmax import mixture_loss
-from pipeline.training.scoring import refuse_nan
 
 
 class IdsrSettings(RecurrentSettings):
@@ -68,7 +69,7 @@ class Idsr(TrainedModel, ListModel):
         super().__init__(settings, task)
         dim, intents = settings.dim, settings.intents
         self.encoder = WindowEncoder(task, dim, settings.window, settings.dropout)
-        self.norm = nn.LayerNorm(dim)
+        self.norm = Norm(dim)
         # Wq_m' Wk_m only ever appear as a product, so one matrix for each intent stands for both.
         self.queries = nn.Linear(dim, intents * dim, bias=False)
         self.values = nn.Parameter(torch.randn(intents, dim, dim) * dim**-0.5)

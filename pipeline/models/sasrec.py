@@ -4,16 +4,19 @@ Departures: a full softmax by default instead of one negative; pre-norm blocks w
 dropout on the attention weights; long histories are cut into pieces, so every event is a target.
 """
 
-from torch import Tensor
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
 
 from pipeline.models import (
+    Block,
     EventInputs,
     ItemVectors,
     SequenceModel,
     Sequences,
+    Stack,
     Table,
     Task,
-    Transformer,
     TransformerSettings,
     VectorSettings,
 )
@@ -25,7 +28,7 @@ class SasrecSettings(VectorSettings, TransformerSettings):
 
 
 class Sasrec(SequenceModel):
-    Settings = SasrecSettings
+    Settings: ClassVar[type[TransformerSettings]] = SasrecSettings
     search_space = SEARCH_SPACE
 
     def __init__(self, settings: SasrecSettings, task: Task) -> None:
@@ -34,7 +37,7 @@ class Sasrec(SequenceModel):
         self.max_length = task.readable(settings.max_length)
         self.items = Table(task.items, settings.dim, 0.02)
         self.positions = Table(self.max_length, settings.dim, 0.02)
-        self.stack = Transformer(settings, task)
+        self.stack = Stack(settings, [self.block(settings) for _ in range(settings.layers)])
         self.event_inputs = EventInputs(task, settings.dim, settings)
         self.item_vectors = ItemVectors(task, settings.dim, settings)
 
@@ -42,6 +45,10 @@ class Sasrec(SequenceModel):
     def reads_vectors(cls, settings: TransformerSettings) -> bool:
         # A subclass's settings need not be ours.
         return isinstance(settings, VectorSettings) and settings.vectors
+
+    def block(self, settings: Any) -> nn.Module:
+        """Makes one layer, which must be causal."""
+        return Block(settings)
 
     def embed_items(self, items: Tensor) -> Tensor:
         return self.item_vectors.inputs(self.items(items), items)

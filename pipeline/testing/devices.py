@@ -8,7 +8,7 @@ import torch
 from pipeline.data.split import Split
 from pipeline.definition.metric_loading import load_metric
 from pipeline.evaluation.selection import selection
-from pipeline.testing.samples import leave_one_out, planted
+from pipeline.testing.samples import leave_one_out, planted, suited
 from pipeline.training.device import has_bfloat16
 from pipeline.training.events import Events
 from pipeline.training.fit import Fit
@@ -42,7 +42,7 @@ class DeviceCheck:
 
 def check_on_device(kind: type[Model], device: torch.device) -> DeviceCheck:
     """On a CPU, the comparison is between its fastest number format and float32."""
-    split = leave_one_out(planted(_USERS, _ITEMS), _ITEMS)
+    split = suited(kind, leave_one_out(planted(_USERS, _ITEMS), _ITEMS))
     is_trained = issubclass(kind, TrainedModel)
     settings = kind.Settings.parse(_BRIEF if is_trained else {}, kind.__name__)
     exact = settings.model_copy(update={"precision": "float32"} if is_trained else {})
@@ -64,8 +64,11 @@ def check_on_device(kind: type[Model], device: torch.device) -> DeviceCheck:
 
 
 def _best_scores(model: Model, split: Split, device: torch.device) -> np.ndarray:
-    """By rank and not by item, as near ties may swap."""
+    """By rank and not by item, as near ties may swap. Without scores, the targets' places."""
     events = Events(split.log, split.task, device)
+    if not model.scores_catalogue:
+        ranks = rank(model, events, split.queries["test"], _LIST_LENGTH).ranks
+        return np.minimum(ranks, _LIST_LENGTH + 1)
     scores = rank(model, events, split.queries["test"], _LIST_LENGTH, by_score=True).scores
     assert scores is not None
     return scores

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.split import Array, Log, Part, Queries, Split, Task, offsets_of
+from pipeline.training.model import Model
 
 Histories = Sequence[Sequence[int] | Array]
 
@@ -59,13 +60,20 @@ def with_columns(log: Log, seed: int = 0) -> Log:
     )
 
 
+def with_vectors(split: Split) -> Split:
+    vectors = np.random.default_rng(0).random((split.task.items, 6), np.float32)
+    return replace(split, task=replace(split.task, vectors=vectors))
+
+
+def suited(kind: type[Model], split: Split) -> Split:
+    """With vectors, if the model needs some and it has none."""
+    return with_vectors(split) if kind.needs_vectors and split.task.vectors is None else split
+
+
 def with_every_column(split: Split) -> Split:
     """With those columns and the items' vectors, and a task that names them."""
-    vectors = np.random.default_rng(0).random((split.task.items, 6), np.float32)
-    task = replace(
-        split.task, has_sessions=True, vectors=vectors, kinds=("a", "b", "c"), values=("x", "y")
-    )
-    return replace(split, task=task, log=with_columns(split.log))
+    task = replace(split.task, has_sessions=True, kinds=("a", "b", "c"), values=("x", "y"))
+    return with_vectors(replace(split, task=task, log=with_columns(split.log)))
 
 
 def scrambled(log: Log, hidden: Array, items: int) -> Log:

@@ -1,6 +1,6 @@
 """A log on the device. Batches are positions in it, so no window is ever stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -161,6 +161,11 @@ class Events:
         return others.where(targets < self.task.items, positions)
 
     @cached_property
+    def session_begins(self) -> Tensor:
+        """For each position, the latest one up to it that starts a session."""
+        return (self.columns["session_starts"] * steps(self.nowhere + 1, self.items)).cummax(0)[0]
+
+    @cached_property
     def negatives(self) -> Negatives:
         return Negatives(*self.user_items, len(self.offsets) - 1, self.task.items)
 
@@ -205,6 +210,13 @@ class History:
             kept = self._events.columns["is_target"][positions]
             owners, positions = owners[kept], positions[kept]
         return owners, self._events.items[positions]
+
+    def last_session(self) -> "History":
+        """Without sessions, all of it."""
+        if "session_starts" not in self._events.columns:
+            return self
+        begins = rows(self._events.session_begins, (self._ends - 1).clamp(min=0))
+        return replace(self, _begins=begins.maximum(self._begins))
 
     def take(self, rows: Tensor) -> "History":
         return History(self.users[rows], self._events, self._begins[rows], self._ends[rows])

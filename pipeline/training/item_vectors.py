@@ -77,8 +77,10 @@ class ItemVectors(FittedLayer):
         if self.training:
             draws = torch.rand(trained.shape, device=trained.device)
             trained = trained & ~(described & (draws < self.settings.id_dropout))
-        projected = (vectors - self.mean) @ (self.whitening @ self.projection)
-        return own * trained[..., None] + projected * described[..., None]
+        return own * trained[..., None] + self.projected(vectors) * described[..., None]
+
+    def projected(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.mean) @ (self.whitening @ self.projection)
 
     def _new_bias(self) -> Tensor:
         """However many new items there are, together they get no more than the usual share's."""

@@ -39,6 +39,16 @@ class Dropout(nn.Module):
         return dropout(values, self.dropped) if self.training and self.dropped else values
 
 
+class Norm(nn.LayerNorm):
+    """torch's own sums its weights' gradients thread by thread, so `--jobs` would change a fit."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if values.is_cpu and torch.is_grad_enabled():
+            normed = nn.functional.layer_norm(values, self.normalized_shape, eps=self.eps)
+            return torch.addcmul(self.bias, normed, self.weight)
+        return super().forward(values)
+
+
 class GapTable(Table):
     """Embeds the seconds between events, in doubling steps from none to about a year."""
 

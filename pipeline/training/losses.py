@@ -1,5 +1,6 @@
 """The losses that every embedding model can choose from."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,7 +14,13 @@ from pipeline.training.kernels.softmax import BLOCK_SIZE, Seen, softmax_loss
 from pipeline.training.layers import rows
 from pipeline.training.settings import LossName, TrainingSettings
 
-DEFAULT_NEGATIVES = {"partial-softmax": 512, "sampled-softmax": 1024, "bce": 3, "bpr": 3}
+DEFAULT_NEGATIVES = {
+    "partial-softmax": 512,
+    "sampled-softmax": 1024,
+    "bce": 3,
+    "gbce": 256,
+    "bpr": 3,
+}
 
 
 @dataclass(frozen=True)
@@ -48,19 +55,42 @@ def sampled_softmax(guess: Prediction, events: Events, settings: TrainingSetting
     drawn = torch.cat([popular, torch.randint(items, (count - count // 2,), device=events.device)])
     frequencies = events.item_counts[drawn] / events.target_count
     shift = -(frequencies * len(popular) + (count - len(popular)) / items).log()
+    rivalry = _over_shared(guess, drawn, shift, lambda logits: logits.logsumexp(-1))
+    return (softplus(rivalry - guess.scores(guess.targets)) * guess.weights).sum()
+
+
+def generalised_bce(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
+    """gSASRec's (Petrov and Macdonald, RecSys 2023), with uniform negatives that a batch shares.
+
+    A target weighs less, so that the scores are as sure as they would be against every item.
+    """
+    items = events.task.items
+    count = min(negative_count(settings), rivals := max(items - 1, 1))
+    drawn = torch.randint(items, (count,), device=events.device)
+    power = 1 - settings.gbce_t * (1 - count / rivals)
+    # It changes no order, and spares a model the epochs of learning that every item is unlikely.
+    prior = -math.log(rivals)
+    negative = _over_shared(guess, drawn, prior, lambda logits: softplus(logits).sum(-1))
+    positive = power * softplus(-guess.scores(guess.targets) - prior)
+    return ((positive + negative) * guess.weights).sum()
+
+
+def _over_shared(
+    guess: Prediction, drawn: Tensor, shift: Tensor | float, reduce: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Like the targets: the shifted scores of the drawn items, reduced block by block."""
     if guess.bias is not None:
         shift = shift + rows(guess.bias, drawn)
     rivals = rows(guess.table, drawn).T
 
-    def log_sum(vectors: Tensor, targets: Tensor) -> Tensor:
+    def reduced(vectors: Tensor, targets: Tensor) -> Tensor:
         logits = (vectors @ rivals).float() + shift
         # A draw of the target itself is no rival: the target's own term is exact.
-        return logits[:, None].masked_fill(targets[..., None] == drawn, -1e4).logsumexp(-1)
+        return reduce(logits[:, None].masked_fill(targets[..., None] == drawn, -1e4))
 
-    at_once = max(1, BLOCK_SIZE[events.device.type] // (count * guess.targets.shape[2]))
+    at_once = max(1, BLOCK_SIZE[drawn.device.type] // (len(drawn) * guess.targets.shape[2]))
     blocks = (part.flatten(0, 1).split(at_once) for part in (guess.vectors, guess.targets))
-    rivalry = torch.cat(list(map(log_sum, *blocks))).view_as(guess.targets)
-    return (softplus(rivalry - guess.scores(guess.targets)) * guess.weights).sum()
+    return torch.cat(list(map(reduced, *blocks))).view_as(guess.targets)
 
 
 def binary_cross_entropy(guess: Prediction, events: Events, settings: TrainingSettings) -> Tensor:
@@ -100,5 +130,6 @@ LOSSES: dict[LossName, Callable[[Prediction, Events, TrainingSettings], Tensor]]
     "partial-softmax": full_softmax,  # Of a prediction that has only a part of the catalogue.
     "sampled-softmax": sampled_softmax,
     "bce": binary_cross_entropy,
+    "gbce": generalised_bce,
     "bpr": pairwise,
 }

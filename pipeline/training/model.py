@@ -31,6 +31,7 @@ class Model(nn.Module, ABC):
     Settings: ClassVar[type[Config]] = Config
     search_space: ClassVar[SearchSpace] = {}
     needs_attributes: ClassVar[bool] = False
+    needs_vectors: ClassVar[bool] = False  # Of the items' text, or ready-made.
     uses_seed: ClassVar[bool] = True  # If not, one fit serves all seeds.
     data_files: ClassVar[tuple[str, ...]] = ()  # That it reads, relative to its class's file.
 
@@ -47,7 +48,7 @@ class Model(nn.Module, ABC):
     @classmethod
     def reads_vectors(cls, settings: Any) -> bool:
         """If not, `task.vectors` is None, and the items that only they add are ranked last."""
-        return False
+        return cls.needs_vectors
 
     @classmethod
     def calibrates(cls, settings: Any) -> bool:

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from pipeline.config import Config
+from pipeline.config import Config, Weight
 
-LossName = Literal["softmax", "partial-softmax", "sampled-softmax", "bce", "bpr"]
+LossName = Literal["softmax", "partial-softmax", "sampled-softmax", "bce", "gbce", "bpr"]
 Schedule = Literal["constant", "linear"]
 Decay = Literal["l2", "decoupled"]
 _MOST_ITEMS_IN_SOFTMAX = 50_000
@@ -39,6 +39,7 @@ class TrainingSettings(Config):
     negatives: PositiveInt | None = None
     group_size: PositiveInt | None = None
     negative_weight: PositiveFloat = 1.0
+    gbce_t: Weight = 0.75
     targets: PositiveInt = 1
     validation_queries: PositiveInt = 20_000
     precision: Literal["auto", "float32"] = "auto"
@@ -46,9 +47,9 @@ class TrainingSettings(Config):
 
     @model_validator(mode="before")
     @classmethod
-    def _sampled_softmax_has_its_own_count(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _shared_negatives_have_their_own_count(cls, given: dict[str, Any]) -> dict[str, Any]:
         """A model's default of a few negatives for each row is far too few for a whole batch."""
-        shared = given.get("loss") in ("partial-softmax", "sampled-softmax")
+        shared = given.get("loss") in ("partial-softmax", "sampled-softmax", "gbce")
         return {"negatives": None} | given if shared else given
 
     def for_catalogue(self, items: int) -> Self:

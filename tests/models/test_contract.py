@@ -20,6 +20,7 @@ from tests.splits import (
     leave_one_out,
     noise,
     planted,
+    suited,
     with_candidates,
 )
 
@@ -41,7 +42,7 @@ def small(name, epochs):
 def trained(name, split, epochs, seed=0, device=DEVICE):
     kind, settings = small(name, epochs)
     weights = fit(kind, split, seed, device, **settings).weights["validation"]
-    return build(kind, kind.Settings(**settings), split.task, weights, device)
+    return build(kind, kind.Settings(**settings), suited(kind, split).task, weights, device)
 
 
 @cache

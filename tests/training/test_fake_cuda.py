@@ -5,7 +5,7 @@ from pipeline.definition import plugins
 from pipeline.training.events import Events
 from pipeline.training.model import create, fit_without_gradients
 from pipeline.training.terms import Terms
-from tests.splits import CPU, leave_one_out, models, planted, with_every_column
+from tests.splits import CPU, leave_one_out, models, planted, suited, with_every_column
 from tests.training.fake_cuda import trace
 
 pytestmark = pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="needs a CUDA build")
@@ -18,7 +18,7 @@ SPLITS = {
 
 
 def trace_step(kind, split=PLAIN, **settings):
-    model = create(kind, kind.Settings(**settings), split.task)
+    model = create(kind, kind.Settings(**settings), suited(kind, split).task)
     events = Events(split.fitted("validation"), model.task, CPU)
     fit_without_gradients(model, events)
     batch = next(model.epoch(events, 64).batches)
@@ -31,7 +31,7 @@ def test_a_step_stays_on_the_gpu_and_never_waits_for_it(name, split):
     trace_step(plugins.load("model", name), SPLITS[split])
 
 
-@pytest.mark.parametrize("loss", ["partial-softmax", "sampled-softmax", "bce", "bpr"])
+@pytest.mark.parametrize("loss", ["partial-softmax", "sampled-softmax", "bce", "gbce", "bpr"])
 def test_so_does_every_loss(loss):
     trace_step(plugins.load("model", "sasrec"), loss=loss, negatives=8, group_size=32)
 

@@ -5,8 +5,9 @@ from pipeline.definition import plugins
 from pipeline.testing.devices import check_on_device
 from pipeline.training.events import Events
 from pipeline.training.loop import Observer
+from pipeline.training.model import fit_without_gradients
 from pipeline.training.trainer import Trainer
-from tests.splits import DEVICE, fit, leave_one_out, models, planted
+from tests.splits import DEVICE, fit, leave_one_out, models, planted, suited
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -16,8 +17,10 @@ SPLIT = leave_one_out(planted(), 60)
 def losses(name, **settings):
     kind = plugins.load("model", name)
     torch.manual_seed(0)
-    model = kind(kind.Settings(batch_size=128, epochs=4, **settings), SPLIT.task).to(DEVICE)
-    trainer = Trainer(model, Events(SPLIT.fitted("validation"), SPLIT.task, DEVICE), seed=0)
+    task = suited(kind, SPLIT).task
+    model = kind(kind.Settings(batch_size=128, epochs=4, **settings), task).to(DEVICE)
+    fit_without_gradients(model, events := Events(SPLIT.fitted("validation"), task, DEVICE))
+    trainer = Trainer(model, events, seed=0)
     return [trainer.train_epoch(epoch) for epoch in range(1, 5)]
 
 

@@ -18,6 +18,7 @@ def named(items, users, kinds="", attributes=""):
     """Each letter is a name."""
     matrix = np.ones((len(items), len(attributes)), np.uint8) if attributes else None
     task = Task(len(users), len(items), attributes=matrix, kinds=tuple(kinds), item_ids=list(items))
+    task = replace(task, vectors=np.ones((len(items), 2), np.float32))
     return task, {"items": items, "users": users, "kinds": kinds, "attributes": attributes}
 
 

@@ -114,3 +114,16 @@ def test_a_models_few_negatives_do_not_carry_over_to_the_sampled_softmax():
     assert CaserSettings().negatives == 9
     assert CaserSettings(loss="sampled-softmax").negatives is None
     assert CaserSettings(loss="sampled-softmax", negatives=50).negatives == 50
+
+
+@pytest.mark.parametrize(("t", "power"), [(0, 1), (0.75, 0.625), (1, 0.5)])
+def test_gbce_raises_the_targets_chance_to_the_papers_power(t, power, monkeypatch):
+    monkeypatch.setattr(torch, "randint", lambda *_, **__: torch.tensor([1, 0]))
+    guess, settings = (
+        one_guess([2, 1, 0, 0, 0], 0),
+        TrainingSettings(loss="gbce", negatives=2, gbce_t=t),
+    )
+    # Two of four rivals are drawn, and one draw is the target itself. The odds start at 1 to 4.
+    target, rival = (math.exp(score) / (math.exp(score) + 4) for score in (2, 1))
+    expected = -math.log(target**power) - math.log(1 - rival)
+    assert LOSSES["gbce"](guess, events_of([[0]], 5), settings).item() == pytest.approx(expected)

@@ -10,7 +10,7 @@ from pipeline.definition import plugins
 from pipeline.training.loop import build
 from pipeline.training.model import create
 from tests.examples import write_benchmark
-from tests.splits import CPU, leave_one_out, planted
+from tests.splits import CPU, leave_one_out, planted, suited
 from tests.steps.fitting.steps import ACTIONS, fitted
 
 pytestmark = pytest.mark.slow
@@ -78,7 +78,8 @@ def test_o3_a_search_that_may_switch_attributes_on_is_keyed_by_them(tmp_path):
 
 @pytest.mark.parametrize("name", plugins.files("model"))
 def test_o3_a_model_is_given_attributes_only_if_its_key_covers_them(name):
-    kind, task = plugins.load("model", name), leave_one_out(planted(users=4), 60).task
+    kind = plugins.load("model", name)
+    task = suited(kind, leave_one_out(planted(users=4), 60)).task
     settings = kind.Settings()
     model = build(kind, settings, task, create(kind, settings, task).state_dict(), CPU)
     assert (model.task.attributes is not None) == kind.reads_attributes(settings)
