@@ -177,6 +177,10 @@ class Split:
         """The events that the model answering `part` is fitted on."""
         return self.log.head(self.fitted_lengths(part))
 
-    def item_counts(self, part: Part) -> Array:
+    def is_fitted(self, part: Part) -> Array:
+        """Whether `fitted` keeps each event."""
         ends = self.fitted_lengths(part)
-        return self.log.item_counts(self.task.items, self.log.among(np.zeros_like(ends), ends))
+        return self.log.among(np.zeros_like(ends), ends)
+
+    def item_counts(self, part: Part) -> Array:
+        return self.log.item_counts(self.task.items, self.is_fitted(part))

@@ -32,7 +32,7 @@ def groups(split: Split) -> Iterator[tuple[str, str, Array]]:
     """What divides the targets, a group's name, and which targets are in it. None is empty."""
     queries, ends = split.queries["test"], split.fitted_lengths("test")
     is_fitted = np.zeros(split.task.items, bool)
-    is_fitted[split.log.items[split.log.among(np.zeros_like(ends), ends)]] = True
+    is_fitted[split.log.items[split.is_fitted("test")]] = True
     users = queries.users[queries.query_of_target]
     is_returning = np.isin(users, np.flatnonzero(ends))
     is_known = np.isin(queries.targets, np.flatnonzero(is_fitted))

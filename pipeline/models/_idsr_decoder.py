@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pipeline.models import Gru, steps
+from pipeline.models import Gru, Norm, steps
 
 TINY = 1e-20
 
@@ -30,7 +30,7 @@ class ListDecoder(nn.Module):
         super().__init__()
         self.relevance_weight, self.tracks_list = relevance_weight, tracks_list
         self.gru = Gru(dim)
-        self.norm = nn.LayerNorm(dim)
+        self.norm = Norm(dim)
         self.from_intent = nn.Linear(dim, dim, bias=False)
         self.from_list = nn.Linear(dim, dim, bias=False)
         self.service = nn.Linear(dim, 1, bias=False)

@@ -14,6 +14,7 @@ from pipeline.models import (
     Between,
     Dropout,
     History,
+    Norm,
     Rate,
     Table,
     Task,
@@ -43,7 +44,7 @@ class ConvolutionStage(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.first_norm, self.second_norm = nn.LayerNorm(channels), nn.LayerNorm(channels)
+        self.first_norm, self.second_norm = Norm(channels), Norm(channels)
         self.filter = nn.Conv2d(channels, channels, 3)
 
     def forward(self, grid: Tensor) -> Tensor:

@@ -123,7 +123,7 @@ class _Members:
                     data = files.split
                     model = loop.build(self.kind, self.config, data.task, state, device)
                     cross_fitted(model)
-                    events = Events(data.log.histories(data.queries[part]), data.task, device)
+                    events = Events.given_to(data.queries[part], data.log, data.task, device)
                     asked = Asked(model, events, data.queries[part], data.item_counts(part))
                 draft.info["weights"] = chosen_weights(asked, metric, part == "validation")
             draft.info["seconds"] = time.perf_counter() - started

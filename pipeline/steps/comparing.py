@@ -108,7 +108,7 @@ class _Side:
         }
         with measured_device(self.job.settings, {}) as device:
             model = loop.build(Pop, Pop.Settings(), split.task, counts, device)
-            events = Events(split.log.histories(split.queries[part]), split.task, device)
+            events = Events.given_to(split.queries[part], split.log, split.task, device)
             return ranker.rank(model, events, split.queries[part], self._depth)
 
     def _counts(self, part: Part) -> Array:

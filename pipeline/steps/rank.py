@@ -33,7 +33,7 @@ def rank(
         draft.info["seconds"] = {}
         with measured_device(job.settings, draft.info) as device:
             for part in PARTS:
-                events = Events(data.log.histories(data.queries[part]), data.task, device)
+                events = Events.given_to(data.queries[part], data.log, data.task, device)
                 _, file = weights_of(trained, part)
                 weights = load_file(trained.path(file))
                 model = loop.build(kind, config, data.task, weights, device)

@@ -9,19 +9,16 @@ from collections.abc import Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
-from multiprocessing.connection import wait
-from pathlib import Path
 
 from pipeline import progress
 from pipeline.config import show_date
 from pipeline.definition.plan import Plan, Step
-from pipeline.errors import DamagedError, SeqbenchError
-from pipeline.steps import garbage, hardware
+from pipeline.errors import DamagedError
+from pipeline.steps import garbage
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import HeavyWorkError, Job
+from pipeline.steps.pool import Pool
 from pipeline.steps.runner import RECORD, execute, needs_whole_device, sizes_of
-from pipeline.steps.workers import Worker
 
 # A worker takes seconds to start, in which a tiny benchmark is done.
 _EVENTS_WORTH_A_WORKER, _SECONDS_WORTH_A_WORKER = 30_000, 10
@@ -37,11 +34,8 @@ def walk_dates(jobs: Sequence[Job], steps: Plan) -> Generator[Walk]:
     """Yields each job's walk in turn. Later ones may train meanwhile, but are recorded in order."""
     with garbage.rare_full_collections(), ExitStack() as stack:
         walker = _Walker([_Date(job, steps) for job in jobs], steps, stack)
-        try:
-            for number in range(len(jobs)):
-                yield walker.finish(number)
-        finally:
-            walker.stop()
+        for number in range(len(jobs)):
+            yield walker.finish(number)
 
 
 @dataclass(eq=False)
@@ -74,10 +68,9 @@ class _Work:
 
 class _Walker:
     def __init__(self, dates: list[_Date], steps: Plan, stack: ExitStack) -> None:
-        self._dates, self._steps, self._stack = dates, steps, stack
+        self._dates, self._steps = dates, steps
         self._waiting: list[_Work] = []
-        self._running: dict[Worker, _Work] = {}
-        self._idle: list[Worker] = []
+        self._pool = Pool[_Work](dates[0].job, stack)
         self._seconds_alone = 0.0
 
     def finish(self, number: int) -> Walk:
@@ -93,27 +86,12 @@ class _Walker:
                 self._hear()
         return date.done
 
-    def stop(self) -> None:
-        workers = [*self._idle, *self._running]
-        for worker in workers:
-            worker.release()
-        for worker in workers:
-            worker.wait()
-
-    @cached_property
-    def crew(self) -> hardware.Crew:
-        settings = self._dates[0].job.settings
-        try:
-            return hardware.crew(settings)
-        except SeqbenchError:  # Of the device. Each step that needs it will fail with that.
-            return hardware.Crew(settings, 1, [])
-
     def _wants_more_work(self) -> bool:
-        busy = len(self._waiting) + len(self._running)
-        return 0 < busy < self.crew.jobs and self._is_worth_workers()
+        busy = len(self._waiting) + len(self._pool.running)
+        return 0 < busy < self._pool.crew.jobs and self._is_worth_workers()
 
     def _dates_ahead(self, number: int) -> range:
-        return range(number + 1, min(number + self.crew.jobs + 1, len(self._dates)))
+        return range(number + 1, min(number + self._pool.crew.jobs + 1, len(self._dates)))
 
     def _try_next(self, number: int, current: int) -> bool:
         """Tries the first step that is ready, if there is one."""
@@ -166,16 +144,18 @@ class _Walker:
         return True
 
     def _start_next(self) -> bool:
-        taken = {work.ref for work in self._running.values()}
+        taken = {work.ref for work in self._pool.running.values()}
         order = {step_id: place for place, step_id in enumerate(self._steps)}
         free = sorted(
             (work for work in self._waiting if work.ref not in taken),
             key=lambda work: (self._dates.index(work.date), order[work.step.id]),
         )
-        if not free or any(work.was_killed for work in self._running.values()):
+        if not free or any(work.was_killed for work in self._pool.running.values()):
             return False
         work, stays_here = free[0], self._stays_here(free)
-        if len(self._running) >= (1 if stays_here or work.was_killed else self.crew.jobs):
+        if len(self._pool.running) >= (
+            1 if stays_here or work.was_killed else self._pool.crew.jobs
+        ):
             return False
         self._waiting.remove(work)
         if stays_here:
@@ -184,9 +164,7 @@ class _Walker:
             self._seconds_alone += time.monotonic() - started
             self._retry_those_of(work.ref)
         else:
-            worker = self._idle.pop() if self._idle else self._hire()
-            worker.start(work.date.job, self._steps, work.step.id, work.done)
-            self._running[worker] = work
+            self._pool.worker_for(work).start(work.date.job, self._steps, work.step.id, work.done)
         return True
 
     def _stays_here(self, free: list[_Work]) -> bool:
@@ -194,49 +172,37 @@ class _Walker:
         if work.was_killed:
             return False
         is_large = needs_whole_device(work.date.job, work.step, work.done)
-        if self.crew.jobs == 1 or (is_large and len(self.crew.gpus) < 2):
+        if self._pool.crew.jobs == 1 or (is_large and len(self._pool.crew.gpus) < 2):
             return True
         # No other process can import a class that a script or a notebook defines.
         if "__main__:" in work.date.job.benchmark.model_dump_json():
             return True
         has_company = any(other.ref != work.ref for other in free)
-        return not (self._idle or self._running or (has_company and self._is_worth_workers()))
+        return not (self._pool.has_workers or (has_company and self._is_worth_workers()))
 
     def _is_worth_workers(self) -> bool:
         sizes = (sizes_of(work.date.job, work.step, work.done) for work in self._waiting)
         return (
-            bool(self._dates[0].job.settings.jobs or self._running or self._idle)
+            bool(self._dates[0].job.settings.jobs or self._pool.has_workers)
             or self._seconds_alone > _SECONDS_WORTH_A_WORKER
             or any(one["events"] >= _EVENTS_WORTH_A_WORKER for one in sizes)
         )
 
-    @cached_property
-    def _slots(self) -> Path:
-        progress.say(f"Up to {self.crew.jobs} steps run side by side", "dim")
-        return self._stack.enter_context(self._dates[0].job.store.scratch())
-
-    def _hire(self) -> Worker:
-        number = min(set(range(self.crew.jobs)) - {worker.number for worker in self._running})
-        return Worker(number, self.crew.environment(self._slots, number))
-
     def _hear(self, timeout: float | None = None) -> bool:
         """Whether a worker has ended its step."""
-        workers = {worker.connection: worker for worker in self._running}
-        ready = wait(list(workers), timeout) if workers else []
-        for worker in (one for connection, one in workers.items() if connection in ready):
-            work, ending = self._running.pop(worker), worker.ending()
-            if was_killed := ending is None:
-                why = f"its process ended with status {worker.wait()}, perhaps for lack of memory"
-                ending = work.done.endings[work.step.id].model_copy(update={"reason": why})
-            else:
-                self._idle.append(worker)
+        ended = list(self._pool.ended(timeout))
+        for work, ending in ended:
             if work.done is work.date.done:
-                self._settle(work, ending, was_killed)
+                self._settle(work, ending)
             self._retry_those_of(work.ref)
-        return bool(ready)
+        return bool(ended)
 
-    def _settle(self, work: _Work, ending: Ending | DamagedError, was_killed: bool) -> None:
-        if isinstance(ending, DamagedError):
+    def _settle(self, work: _Work, ending: Ending | DamagedError | int) -> None:
+        was_killed = isinstance(ending, int)
+        if isinstance(ending, int):
+            why = f"its process ended with status {ending}, perhaps for lack of memory"
+            ending = work.done.endings[work.step.id].model_copy(update={"reason": why})
+        elif isinstance(ending, DamagedError):
             if self._starts_over(work.date, ending):
                 return
             ending = Ending(read_at=datetime.now(UTC), reason=str(ending))

@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pipeline.data.split import NO_GAP, Array, Log, Task
+from pipeline.data.split import NO_GAP, Array, Log, Queries, Task
 from pipeline.training.kernels.negatives import Negatives
 from pipeline.training.layers import rows
 from pipeline.training.sequences import Sequences
@@ -40,6 +40,11 @@ class Events:
         self.items, self.gaps = self.columns["items"], self.columns["gaps"]
         self.target_count = self.nowhere if log.is_target is None else int(log.is_target.sum())
         self.all_targets = self.target_count == self.nowhere
+
+    @classmethod
+    def given_to(cls, queries: Queries, log: Log, task: Task, device: torch.device) -> "Events":
+        """Only these queries' histories, as a large log is costly to copy whole."""
+        return cls(log.histories(queries), task, device)
 
     @cached_property
     def users(self) -> Tensor:

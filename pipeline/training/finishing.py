@@ -25,7 +25,7 @@ def finish(model: TrainedModel, fit: Fit, device: torch.device) -> None:
         take_over_calibration(model, fit.calibration)
     elif fit.queries is not None and model.calibrates(model.settings):
         queries = fit.some_queries(_MOST_QUERIES)
-        events = Events(fit.log.histories(queries), fit.task, device)
+        events = Events.given_to(queries, fit.log, fit.task, device)
         model.calibrate(_answered(model, events, queries))
 
 

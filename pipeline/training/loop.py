@@ -161,10 +161,8 @@ class Fitter:
     def validator(self, fit: Fit, most: int | None = None) -> Callable[[Model], float]:
         """Gives a model's figure on the fit's queries, or on a fixed sample of `most`."""
         queries = fit.some_queries(most)
-        events, selection = (
-            Events(fit.log.histories(queries), fit.task, self.device),
-            self.selection,
-        )
+        events = Events.given_to(queries, fit.log, fit.task, self.device)
+        selection = self.selection
         counts = fit.events().item_counts(fit.task.items) if fit.task.new_items else None
 
         def figure(model: Model) -> float:

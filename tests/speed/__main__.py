@@ -45,10 +45,14 @@ def _options():
         help="keeps the peers' environments and generated logs; default: $SEQBENCH_BENCH_CACHE",
     )
     add("--seconds", type=float, help="time this much of each epoch; inf for whole epochs")
-    add("--dataset", choices=["ml-1m", "ml-100k"], default="ml-1m")
+    add("--dataset", choices=["ml-1m", "ml-100k", "amazon-beauty"], default="ml-1m")
 
     add = parser.add_argument_group("models").add_argument
-    add("--models", type=_list_of(str), help="a comma list; leaves out the re-rankers")
+    add(
+        "--models",
+        type=_list_of(str),
+        help="a comma list, also for `peers`; leaves out the re-rankers",
+    )
     add("--only-dataset", action="store_true", help="leave out the extra table for ml-100k")
 
     add = parser.add_argument_group("peers and quality").add_argument

@@ -48,6 +48,7 @@ _RECBOLE_CASER = {
     "vertical_filters": 4,
     "dropout": 0.4,
 }
+_SESSIONS = {"dim": 64, "batch_size": 2048, "max_length": 20}
 _RECBOLE_GRU = {"MAX_ITEM_LIST_LENGTH": 9, "hidden_size": 64}
 _RECTOOLS = {
     "n_factors": SASREC["dim"],
@@ -70,6 +71,8 @@ MATCHES = (
     Match("caser", _RECBOLE | _RECBOLE_CASER, "recbole", "Caser", {"MAX_ITEM_LIST_LENGTH": 5}),
     Match("gru4rec", _RECBOLE | {"max_length": 9}, "recbole", "GRU4Rec", _RECBOLE_GRU),
     Match("narm", _RECBOLE | {"window": 9}, "recbole", "NARM", _RECBOLE_GRU),
+    Match("stamp", _SESSIONS, "recbole", "STAMP", {"MAX_ITEM_LIST_LENGTH": 20}),
+    Match("sr-gnn", _SESSIONS, "recbole", "SRGNN", {"MAX_ITEM_LIST_LENGTH": 20}),
     Match("sasrec", SASREC, "rectools", "SASRecModel", _RECTOOLS),
     Match("sasrec", SASREC, "replay", "SasRec", _REPLAY),
 )
@@ -77,6 +80,7 @@ DIFFERENCES = """\
 - RecBole: its defaults, but for the length and a hidden size of 64. Its GRU4Rec reads 9 events \
 anew for each target; ours takes all 9 targets of a piece in one pass, from 1 to 9 events each. \
 Our Caser leaves out the 4 targets a user that have no full window.
+- STAMP and SR-GNN: RecBole takes the whole softmax, and ours their default, a partial one.
 - SASRec: all train on each user's last 200 targets, in about as many steps. RecTools' \
 feed-forward layer is 64 wide; ours and RePlay's are 128. Ours drops no attention weights.
 - Peers compute in float32, their default; ours in bfloat16 where the hardware has it."""

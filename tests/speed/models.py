@@ -35,7 +35,8 @@ def _models(report, options, dataset, peaks):
         "counts in full, though half is masked. Epochs are held against the fastest precision, "
         "scoring against float32.",
     )
-    for name in options.models or plugins.files("model"):
+    kinds = {name: plugins.load("model", name) for name in plugins.files("model")}
+    for name in options.models or (name for name in kinds if not kinds[name].needs_vectors):
         done = call(
             "ours.time_model",
             home,

@@ -14,7 +14,8 @@ METRICS = ("recall_at_10", "ndcg_at_10")
 
 def run(report, options):
     race = Race(report, options)
-    race.authors()
+    if not options.models:
+        race.authors()
     loads = race.epochs()
     if loads:
         race.loading(loads)
@@ -26,7 +27,8 @@ class Race:
     def __init__(self, report, options):
         self.report, self.options, self.home = report, options, options.scratch
         self.budget = options.seconds or SECONDS_EACH
-        self.matches = [match for match in MATCHES if match.peer in options.peers]
+        chosen = (one for one in MATCHES if not options.models or one.name in options.models)
+        self.matches = [match for match in chosen if match.peer in options.peers]
         self.pythons = {peer: peer_python(options, peer) for peer in options.peers}
         self.benchmark = write_benchmark(self.home, options.dataset, "leave-one-out")
         # RecBole filters for itself, as that is part of what is timed.
