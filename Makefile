@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: bench demo install test lint
+.PHONY: bench demo install lint quick-tests test
 
 demo: install
 	@$(BIN)/seqbench run quickstart --airflow --out results/quickstart
@@ -19,7 +19,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# Side by side, as mypy would leave a core idle for minutes.
+test: install
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint quick-tests
+
+quick-tests: install
 	$(BIN)/pytest --quiet --numprocesses 2
 
 bench: install

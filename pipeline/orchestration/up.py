@@ -26,6 +26,9 @@ from pipeline.store.outputs import Store
 HOST = "127.0.0.1"
 _GPU_POOL = "gpu"
 _LIGHT_TASKS = 3
+# Tasks are forked from a process that has these, which saves each several seconds. The first turns
+# MLflow's telemetry off. Polars and DuckDB start threads, which a fork would lose.
+_IMPORTED_ONCE = ("pipeline.publishing.tracking", "mlflow.pyfunc", "pandas", "torch")
 
 
 def up(airflow_port: int = 8080, mlflow_port: int = 5000, jobs: int | None = None) -> None:
@@ -87,6 +90,8 @@ def _start_airflow(
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
         "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": _dag_bundles(settings),
         "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
+        "AIRFLOW__SCHEDULER__MP_START_METHOD": "forkserver",
+        "AIRFLOW__SCHEDULER__MP_FORKSERVER_PRELOAD": ",".join(_IMPORTED_ONCE),
         "SEQBENCH_GPU_POOL": _GPU_POOL,
         "SEQBENCH_MLFLOW_URL": settings.mlflow_url or mlflow or "",
         # Tasks call the API server, and a proxy cannot reach our loopback.

@@ -30,7 +30,15 @@ pytestmark = [
 ]
 
 ITEMS = 60
-SMALL = {"dim": 16, "channels": 16, "layers": 1, "batch_size": 256, "learning_rate": 0.02}
+SMALL = {
+    "codes": 8,
+    "beams": 10,
+    "dim": 16,
+    "channels": 16,
+    "layers": 1,
+    "batch_size": 256,
+    "learning_rate": 0.02,
+}
 
 
 def small(name, epochs):

@@ -28,7 +28,7 @@ TARGETS = 'target_kinds = ["buy", "cart"]\n'
 CUTS = "validation_from = 2023-11-15T02:40:00Z\ntest_from = 2023-11-15T03:46:40Z\n"  # 16 and 20.
 DATASET = """items = { path = "items.csv", attributes = ["genre"], vectors = \
 { path = "vectors.parquet", column = "embedding" } }"""
-SMALL = {"dim": 8, "channels": 8, "layers": 1, "epochs": 1, "batch_size": 128}
+SMALL = {"codes": 8, "dim": 8, "channels": 8, "layers": 1, "epochs": 1, "batch_size": 128}
 PROTOCOLS = {
     "last target": ("leave-one-out", TARGETS),
     "each event": ("idsr", ""),

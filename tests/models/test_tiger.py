@@ -86,3 +86,13 @@ def test_a_warm_start_keeps_the_ids_that_the_network_knows():
     weights = first(fit)
     assert not torch.equal(afresh(fit)["ids.ids"], weights["ids.ids"])
     assert torch.equal(warm(replace(fit, start=weights))["ids.ids"], weights["ids.ids"])
+
+
+@pytest.mark.parametrize("name", ["tiger", "unisrec"])
+def test_data_without_text_is_refused_before_any_work(name, tmp_path, home):
+    from pipeline import api
+    from tests.examples import write_benchmark
+
+    with pytest.raises(SeqbenchError, match=f"'{name}' reads items' text, and the dataset 'shop'"):
+        api.run(write_benchmark(tmp_path, models=['name = "pop"', f'name = "{name}"']))
+    assert not list(home.glob("store/fetch/*"))

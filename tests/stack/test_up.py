@@ -122,6 +122,14 @@ def emitted(up, name):
     return [event["extra"] for event in found["asset_events"]]
 
 
+@pytest.fixture
+def watching(up):
+    """Its frequent looks would slow the other tests."""
+    up.airflow.patch(f"dags/{WATCHER}", is_paused=False)
+    yield
+    up.airflow.patch(f"dags/{WATCHER}", is_paused=True)
+
+
 def wait_for_two_looks(up):
     """The second began after this call, with no run of the shop in its way."""
     before = len(up.airflow.runs(WATCHER))
@@ -164,6 +172,8 @@ def up(tmp_path_factory, receiver):
         )
         server.airflow.patch(f"dags/gated/dagRuns/{latest['dag_run_id']}", state="failed")
         wait_for("the DAGs", lambda: {"shop", WATCHER} <= server.airflow.dags().keys())
+        assert not server.airflow.dags()[WATCHER]["is_paused"]
+        server.airflow.patch(f"dags/{WATCHER}", is_paused=True)
         yield server
     finally:
         server.kill()
@@ -233,7 +243,7 @@ def test_scheduled_and_backfilled_runs_use_their_own_dates_as_the_cli_does(up, m
     assert len({fingerprint for _, _, fingerprint, _ in figures(up)}) == 2
 
 
-def test_later_events_and_a_second_delivery_rerun_nothing(up):
+def test_later_events_and_a_second_delivery_rerun_nothing(up, watching):
     events = up.benchmarks / "events"
     write_events(events / "a-later.csv", [("u1", "i1", seconds(LATEST[:10]) + 1)])
     (events / "again.csv").write_bytes((events / "first.csv").read_bytes())
@@ -241,7 +251,7 @@ def test_later_events_and_a_second_delivery_rerun_nothing(up):
     assert len(up.airflow.runs("shop")) == 3
 
 
-def test_ctrl_c_stops_all_and_late_files_meanwhile_rerun_exactly_their_dates(up):
+def test_ctrl_c_stops_all_and_late_files_meanwhile_rerun_exactly_their_dates(up, watching):
     before, earlier_runs = figures(up), len(up.airflow.runs("shop"))
     assert up.interrupt() == (0, [])
 
@@ -342,7 +352,7 @@ def test_o11_a_backfill_of_dates_side_by_side_gives_the_verdicts_of_one_in_order
     assert title == f"gated: the gate failed for {WEEKS[-1]}; a new champion"
 
 
-def test_o13_reruns_start_oldest_first_and_their_failures_show_today(up):
+def test_o13_reruns_start_oldest_first_and_their_failures_show_today(up, watching):
     began, earlier_runs = datetime.now(UTC).isoformat(), len(up.airflow.runs("gated"))
     (up.benchmarks / "gated.toml").write_text(GATED.replace("window = 3", "window = -1"))
     late = [("u0", "i-late", seconds("2024-01-03") - 1)]
@@ -361,7 +371,6 @@ def test_o13_reruns_start_oldest_first_and_their_failures_show_today(up):
 
 def test_an_asset_wakes_a_run_whose_champion_starts_a_users_dag_and_one_message(up):
     champion = "seqbench/woken/champion"
-    up.airflow.patch(f"dags/{WATCHER}", is_paused=True)
     wait_for("the user's DAG", lambda: {"deploy", "woken"} <= up.airflow.dags().keys())
     up.airflow.post("assets/events", asset_id=asset_id(up, "orders"))
     [run] = up.airflow.finished_runs("woken", 1)

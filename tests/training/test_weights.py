@@ -118,3 +118,16 @@ def test_o9_the_first_trainer_is_freed_before_the_refit(kind, monkeypatch):
     finally:
         gc.enable()
     assert alive == [[], [False] * 4]
+
+
+def test_a_transformer_gets_the_same_weights_on_any_number_of_threads():
+    kind, split = plugins.load("model", "sasrec"), leave_one_out(planted(), 60)
+    before, found = torch.get_num_threads(), []
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            fitted = fit(kind, split, epochs=1, batch_size=256, precision="float32")
+            found.append(fitted.weights["validation"])
+    finally:
+        torch.set_num_threads(before)
+    torch.testing.assert_close(*found, rtol=0, atol=0)
