@@ -13,9 +13,13 @@ from pipeline.training.settings import Between, LossName, Schedule, TrainingSett
 
 
 class BaselineSettings(TransformerSettings):
-    """For variants of `sasrec`: their papers' length, and a loss that is cheap on any catalogue."""
+    """Their papers' length, and the training that brings `horizon` to its quality soonest."""
 
     max_length: PositiveInt = 50
+    epochs: PositiveInt = 16
+    muon: bool = True
+    learning_rate: PositiveFloat = 8e-3
+    weight_decay: NonNegativeFloat = 0.25
     loss: LossName = "partial-softmax"
     validation_queries: PositiveInt = 5000
 

@@ -15,18 +15,19 @@ from torch.nn.functional import cross_entropy
 
 from pipeline.errors import SeqbenchError
 from pipeline.models import (
+    BaselineSettings,
     Epoch,
     EventInputs,
     Events,
     History,
     ListModel,
+    Rate,
     Sequences,
     Stage,
     Table,
     Task,
     TrainedModel,
     Transformer,
-    TransformerSettings,
     pieces,
     refuse_nan,
     steps,
@@ -37,12 +38,13 @@ from pipeline.models.sasrec import Sasrec
 _PAIRS_AT_ONCE = {"cpu": 2**20, "cuda": 2**25}  # Of tokens that attend to each other.
 
 
-class TigerSettings(TransformerSettings):
+class TigerSettings(BaselineSettings):
     levels: Annotated[int, Field(ge=1, le=4)] = 3
     codes: Annotated[int, Field(ge=2, le=4096)] = 256
     code_dim: PositiveInt = 64
     beams: PositiveInt = 20
     dim: PositiveInt = 128
+    dropout: Rate = 0.2
     heads: PositiveInt = 4
     max_length: PositiveInt = 20
     validation_queries: PositiveInt = 2000
@@ -57,7 +59,6 @@ class Tiger(TrainedModel, ListModel):
     search_space = Sasrec.search_space | {"codes": (64, 128, 256), "code_dim": (32, 64, 128)}
 
     def __init__(self, settings: TigerSettings, task: Task) -> None:
-        settings = settings.for_task(task)
         super().__init__(settings, task)
         dim, length = settings.dim, settings.levels + 1
         if settings.codes**length < task.items:
