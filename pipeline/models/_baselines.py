@@ -30,6 +30,7 @@ class SessionSettings(TrainingSettings):
     dropout: Rate = 0.25
     sessions: bool = True
     epochs: PositiveInt = 10
+    muon: bool = True
     learning_rate: PositiveFloat = 5e-3
     schedule: Schedule = "linear"
     weight_decay: NonNegativeFloat = 0.1

@@ -31,7 +31,7 @@ class Sasrec(SequenceModel):
     Settings: ClassVar[type[TransformerSettings]] = SasrecSettings
     search_space = SEARCH_SPACE
 
-    def __init__(self, settings: SasrecSettings, task: Task) -> None:
+    def __init__(self, settings: TransformerSettings, task: Task) -> None:
         settings = settings.for_task(task)
         super().__init__(settings, task)
         self.max_length = task.readable(settings.max_length)
@@ -39,7 +39,8 @@ class Sasrec(SequenceModel):
         self.positions = Table(self.max_length, settings.dim, 0.02)
         self.stack = Stack(settings, [self.block(settings) for _ in range(settings.layers)])
         self.event_inputs = EventInputs(task, settings.dim, settings)
-        self.item_vectors = ItemVectors(task, settings.dim, settings)
+        own = settings if isinstance(settings, VectorSettings) else None
+        self.item_vectors = ItemVectors(task, settings.dim, own)
 
     @classmethod
     def reads_vectors(cls, settings: TransformerSettings) -> bool:
