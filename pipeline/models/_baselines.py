@@ -33,7 +33,7 @@ class SessionSettings(TrainingSettings):
     muon: bool = True
     learning_rate: PositiveFloat = 5e-3
     schedule: Schedule = "linear"
-    weight_decay: NonNegativeFloat = 0.1
+    weight_decay: NonNegativeFloat = 0.3
     loss: LossName = "partial-softmax"
     validation_queries: PositiveInt = 5000
 

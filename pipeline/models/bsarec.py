@@ -5,7 +5,7 @@ spectrum and reads only earlier steps, so every step can be a target.
 """
 
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from pipeline.models import (
@@ -21,6 +21,7 @@ from pipeline.models.sasrec import Sasrec
 
 
 class BsarecSettings(BaselineSettings):
+    weight_decay: NonNegativeFloat = 0.4
     filter_weight: Weight = 0.7  # The paper's alpha.
     low_frequencies: PositiveInt = 3  # With the constant one. The authors' c is twice this less 1.
 

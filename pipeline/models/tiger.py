@@ -44,7 +44,7 @@ class TigerSettings(BaselineSettings):
     code_dim: PositiveInt = 64
     beams: PositiveInt = 20
     dim: PositiveInt = 128
-    dropout: Rate = 0.2
+    dropout: Rate = 0.1
     heads: PositiveInt = 4
     max_length: PositiveInt = 20
     validation_queries: PositiveInt = 2000

@@ -14,7 +14,7 @@ from pipeline.steps.job import Job
 from pipeline.steps.workers import Worker
 
 
-class Pool[Work]:
+class WorkerPool[Work]:
     def __init__(self, job: Job, stack: ExitStack) -> None:
         """The workers stop when the stack is closed."""
         self._job, self._scratch = job, stack.enter_context(ExitStack())

@@ -17,7 +17,7 @@ from pipeline.errors import DamagedError
 from pipeline.steps import garbage
 from pipeline.steps.endings import Ending, Walk
 from pipeline.steps.job import HeavyWorkError, Job
-from pipeline.steps.pool import Pool
+from pipeline.steps.pool import WorkerPool
 from pipeline.steps.runner import RECORD, execute, needs_whole_device, sizes_of
 
 # A worker takes seconds to start, in which a tiny benchmark is done.
@@ -70,7 +70,7 @@ class _Walker:
     def __init__(self, dates: list[_Date], steps: Plan, stack: ExitStack) -> None:
         self._dates, self._steps = dates, steps
         self._waiting: list[_Work] = []
-        self._pool = Pool[_Work](dates[0].job, stack)
+        self._pool = WorkerPool[_Work](dates[0].job, stack)
         self._seconds_alone = 0.0
 
     def finish(self, number: int) -> Walk:

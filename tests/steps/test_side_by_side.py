@@ -17,7 +17,7 @@ from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
 from pipeline.errors import SeqbenchError
 from pipeline.settings import Settings
-from pipeline.steps import walking
+from pipeline.steps import hardware, pool, walking
 from pipeline.steps.job import Job
 from tests.examples import DAY, START, write_benchmark
 
@@ -130,10 +130,10 @@ def test_a_stopped_run_leaves_no_worker_and_keeps_what_finished(tmp_path, mlflow
 
 def test_cached_or_tiny_work_starts_no_worker(tmp_path, mlflow_client, monkeypatch):
     path = meetings(tmp_path, a="", b="")
-    monkeypatch.setattr(walking, "Worker", None)
+    monkeypatch.setattr(pool, "Worker", None)
     monkeypatch.delenv("SEQBENCH_JOBS")
     monkeypatch.setattr(walking, "_SECONDS_WORTH_A_WORKER", float("inf"))
-    monkeypatch.setattr(walking.hardware, "crew", lambda one: walking.hardware.Crew(one, 2, []))
+    monkeypatch.setattr(hardware, "crew", lambda one: hardware.Crew(one, 2, []))
     for jobs in (None, 2):
         assert not scored(path, jobs)[2][0].failures
     assert fits(tmp_path) == [(tag, str(os.getpid())) for tag in "ab"]

@@ -120,8 +120,9 @@ def test_o9_the_first_trainer_is_freed_before_the_refit(kind, monkeypatch):
     assert alive == [[], [False] * 4]
 
 
-def test_a_transformer_gets_the_same_weights_on_any_number_of_threads():
-    kind, split = plugins.load("model", "sasrec"), leave_one_out(planted(), 60)
+def test_norms_train_alike_on_any_number_of_threads():
+    """`hstu` has no softmax in its attention, whose gradient torch rounds by thread."""
+    kind, split = plugins.load("model", "hstu"), leave_one_out(planted(), 60)
     before, found = torch.get_num_threads(), []
     try:
         for threads in (1, 2):
