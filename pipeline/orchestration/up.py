@@ -26,9 +26,12 @@ from pipeline.store.outputs import Store
 HOST = "127.0.0.1"
 _GPU_POOL = "gpu"
 _LIGHT_TASKS = 3
+_DAGS = "pipeline.orchestration.benchmark_dags"
 # Tasks are forked from a process that has these, which saves each several seconds. The first turns
 # MLflow's telemetry off. Polars and DuckDB start threads, which a fork would lose.
-_IMPORTED_ONCE = ("pipeline.publishing.tracking", "mlflow.pyfunc", "pandas", "torch")
+_IMPORTED_ONCE = ("pipeline.publishing.tracking", "mlflow.pyfunc", "pandas", "torch", _DAGS)
+# Each DAG file is parsed twice a minute, in a fork of this process.
+_PARSER = f"import {_DAGS}, airflow.__main__ as cli; cli.main()"
 
 
 def up(airflow_port: int = 8080, mlflow_port: int = 5000, jobs: int | None = None) -> None:
@@ -101,7 +104,7 @@ def _start_airflow(
     pool = [_GPU_POOL, str(crew.jobs), "Trainings at a time, as `seqbench up --jobs` has set"]
     group.run("setup", [*AIRFLOW, "pools", "set", *pool], environment)
     group.start("api-server", [*AIRFLOW, "api-server"], environment)
-    group.start("dag-processor", [*AIRFLOW, "dag-processor"], environment)
+    group.start("dag-processor", [sys.executable, "-c", _PARSER, "dag-processor"], environment)
     health = f"{url}/api/v2/monitor/health"
     group.watch(until=lambda: _get(health) is not None)
     # The log server would listen on every interface, and the logs are on this disk anyway.
