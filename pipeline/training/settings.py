@@ -44,7 +44,6 @@ class TrainingSettings(Config):
     validation_queries: PositiveInt = 20_000
     precision: Literal["auto", "float32"] = "auto"
     cuda_graphs: bool = True
-    cuda_compile: bool = False
 
     @model_validator(mode="before")
     @classmethod

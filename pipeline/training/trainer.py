@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from pipeline.errors import NotEnoughDataError, SeqbenchError
@@ -54,8 +54,6 @@ class Trainer:
         # Again, as `fit` may have replaced a weight, and a copied GRU's are not in one block.
         lay_out_weights(model)
         lay_out_weights(self.result)
-        if settings.cuda_compile and device.type == "cuda":
-            _compile_around_norms(model)
         self._frozen = [weight for weight in stage.frozen_weights() if weight.requires_grad]
         for weight in self._frozen:
             weight.requires_grad_(False)
@@ -133,13 +131,6 @@ class Trainer:
 def _with_own_parameters(model: TrainedModel) -> TrainedModel:
     """A copy that shares the buffers and the task, which are not averaged and may be large."""
     return copy.deepcopy(model, {id(one): one for one in (model.task, *model.buffers())})
-
-
-def _compile_around_norms(model: TrainedModel) -> None:
-    """Norms are a third of a small transformer's step. The softmax gains nothing from it."""
-    for part in model.children():
-        if any(isinstance(layer, nn.LayerNorm) for layer in part.modules()):
-            part.compile(dynamic=True)
 
 
 def _optimizer(model: TrainedModel, stage: Stage, capturable: bool) -> Optimizer:

@@ -21,13 +21,7 @@ from tests.speed.report import RESULTS, Report, at_least
 
 ML_1M_USERS, ML_1M_ITEMS = 6040, 3416
 # A batch shape that comes once an epoch is captured in the third.
-MOST_EPOCHS, SECONDS_EACH = 30, 3
-LOOPS = {
-    "ours": {},
-    "ours, cuda_graphs = false": {"cuda_graphs": False},
-    "ours, cuda_compile = true": {"cuda_compile": True},
-}
-COMPILED = ("sasrec",)  # Caser has no norm, and `horizon` takes minutes to compile.
+MOST_EPOCHS, SECONDS_EACH = 7, 2.5
 
 
 def made_up_log(users):
@@ -89,12 +83,12 @@ def measure(report, items, offsets, device):
         kind = plugins.load("model", name)
         theirs = time_plain(yardstick, kind.Settings(**values), task, events, rows, device)
         add(name, "plain", *theirs.values(), take_peak_mb(device))
-        for loop, changes in LOOPS.items():
-            if "cuda_compile" in changes and name not in COMPILED:
-                continue
-            ours = time_ours(kind, kind.Settings(**values, **changes), task, events, device)
+        for loop, graphs in (("ours", True), ("ours, cuda_graphs = false", False)):
+            ours = time_ours(
+                kind, kind.Settings(**values, cuda_graphs=graphs), task, events, device
+            )
             ratio = theirs["seconds"] / ours["seconds"]
-            goal = None if "cuda_graphs" in changes else at_least(ratio, 10)
+            goal = at_least(ratio, 10) if graphs else None
             add(name, loop, *ours.values(), take_peak_mb(device), ratio, goal)
 
 

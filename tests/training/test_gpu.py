@@ -55,7 +55,3 @@ def test_a_checkpoint_resumes_under_graphs():
 def test_the_gpu_gives_what_the_cpu_does(name):
     found = check_on_device(plugins.load("model", name), DEVICE)
     assert not found.fault, found
-
-
-def test_compiled_blocks_train_like_eager_ones():
-    assert losses("sasrec", cuda_compile=True) == pytest.approx(losses("sasrec"), rel=0.05)
