@@ -20,7 +20,7 @@ from pipeline.models.sasrec import Sasrec
 
 class Cl4srecSettings(BaselineSettings):
     contrast_weight: NonNegativeFloat = 0.1
-    temperature: PositiveFloat = 1.0
+    temperature: PositiveFloat = 16.0  # At 1, the contrast drowns the next-item loss.
     crop: Weight = 0.6
     mask: Weight = 0.3
     reorder: Weight = 0.6

@@ -22,7 +22,7 @@ from pipeline.models.sasrec import Sasrec
 
 class DuorecSettings(BaselineSettings):
     contrast_weight: NonNegativeFloat = 0.1
-    temperature: PositiveFloat = 16.0  # The paper has 1, which drowns the next-item loss here.
+    temperature: PositiveFloat = 16.0  # At 1, the contrast drowns the next-item loss.
     partner_length: PositiveInt = 8
 
 

@@ -156,10 +156,10 @@ def test_a_contrast_reads_no_rows_last_target(name):
 
 @torch.no_grad()
 def test_cl4srecs_contrast_of_unchanged_views_is_infonce():
-    model, events = fresh("cl4srec", crop=1, mask=0, reorder=0, contrast_weight=1)
+    model, events = fresh("cl4srec", crop=1, mask=0, reorder=0, contrast_weight=1, temperature=2)
     batch = next(model.epoch(events, 64).batches)
     states = model.encode_batch(events.at(batch))
-    logits = (states @ states.T).double()
+    logits = (states @ states.T).double() / 2
     rivals = 2 * logits.exp().sum(1) - logits.diag().exp()
     close(model.loss(events, batch)["contrast"], (rivals.log() - logits.diag()).mean().float())
 
