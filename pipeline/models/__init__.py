@@ -3,7 +3,12 @@
 from pipeline.config import Config, Rate, Share, Weight
 from pipeline.data.ranking import NO_ITEM
 from pipeline.data.split import Task
-from pipeline.models._baselines import BaselineSettings, SessionModel, SessionSettings
+from pipeline.models._baselines import (
+    BaselineSettings,
+    ContrastiveSettings,
+    SessionModel,
+    SessionSettings,
+)
 from pipeline.models._post_norm import AddNorm, FeedForward
 from pipeline.models._transformer import Attention, Block, Stack, Transformer, TransformerSettings
 from pipeline.store.data_files import DataFile
@@ -35,6 +40,7 @@ __all__ = [
     "Between",
     "Block",
     "Config",
+    "ContrastiveSettings",
     "DataFile",
     "Dropout",
     "Epoch",

@@ -24,6 +24,11 @@ class BaselineSettings(TransformerSettings):
     validation_queries: PositiveInt = 5000
 
 
+class ContrastiveSettings(BaselineSettings):
+    contrast_weight: NonNegativeFloat = 0.1
+    temperature: PositiveFloat = 16.0  # At 1, the contrast drowns the next-item loss.
+
+
 class SessionSettings(TrainingSettings):
     dim: PositiveInt = 100
     max_length: PositiveInt = 20

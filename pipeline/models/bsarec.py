@@ -55,5 +55,5 @@ class Bsarec(Sasrec):
         "low_frequencies": (1, 2, 3, 5),
     }
 
-    def block(self, settings: BsarecSettings) -> nn.Module:
+    def make_block(self, settings: BsarecSettings) -> nn.Module:
         return BsarecBlock(settings, self.max_length)

@@ -3,12 +3,11 @@
 Departures: `sasrec`'s. The views are of a row's inputs, and never hold its last target.
 """
 
-from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from pipeline.models import (
-    BaselineSettings,
     Between,
+    ContrastiveSettings,
     Events,
     Loss,
     Weight,
@@ -18,9 +17,7 @@ from pipeline.models import (
 from pipeline.models.sasrec import Sasrec
 
 
-class Cl4srecSettings(BaselineSettings):
-    contrast_weight: NonNegativeFloat = 0.1
-    temperature: PositiveFloat = 16.0  # At 1, the contrast drowns the next-item loss.
+class Cl4srecSettings(ContrastiveSettings):
     crop: Weight = 0.6
     mask: Weight = 0.3
     reorder: Weight = 0.6

@@ -5,12 +5,12 @@ Its partner is cut to `partner_length` events, and ends before their shared targ
 """
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor
 
 from pipeline.models import (
-    BaselineSettings,
     Between,
+    ContrastiveSettings,
     Events,
     Loss,
     Sequences,
@@ -20,9 +20,7 @@ from pipeline.models import (
 from pipeline.models.sasrec import Sasrec
 
 
-class DuorecSettings(BaselineSettings):
-    contrast_weight: NonNegativeFloat = 0.1
-    temperature: PositiveFloat = 16.0  # At 1, the contrast drowns the next-item loss.
+class DuorecSettings(ContrastiveSettings):
     partner_length: PositiveInt = 8
 
 

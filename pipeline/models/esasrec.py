@@ -41,5 +41,5 @@ class LigrBlock(nn.Module):
 class Esasrec(Sasrec):
     Settings = EsasrecSettings
 
-    def block(self, settings: BaselineSettings) -> nn.Module:
+    def make_block(self, settings: BaselineSettings) -> nn.Module:
         return LigrBlock(settings)

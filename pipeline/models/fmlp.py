@@ -30,5 +30,5 @@ class FilterBlock(nn.Module):
 class Fmlp(Sasrec):
     Settings = BaselineSettings
 
-    def block(self, settings: BaselineSettings) -> nn.Module:
+    def make_block(self, settings: BaselineSettings) -> nn.Module:
         return FilterBlock(settings, self.max_length)

@@ -48,7 +48,7 @@ class LruBlock(nn.Module):
 class Lru(Sasrec):
     Settings = BaselineSettings
 
-    def block(self, settings: BaselineSettings) -> nn.Module:
+    def make_block(self, settings: BaselineSettings) -> nn.Module:
         return LruBlock(settings)
 
     def states(self, batch: Sequences) -> Tensor:

@@ -37,7 +37,7 @@ class Sasrec(SequenceModel):
         self.max_length = task.readable(settings.max_length)
         self.items = Table(task.items, settings.dim, 0.02)
         self.positions = Table(self.max_length, settings.dim, 0.02)
-        self.stack = Stack(settings, [self.block(settings) for _ in range(settings.layers)])
+        self.stack = Stack(settings, [self.make_block(settings) for _ in range(settings.layers)])
         self.event_inputs = EventInputs(task, settings.dim, settings)
         own = settings if isinstance(settings, VectorSettings) else None
         self.item_vectors = ItemVectors(task, settings.dim, own)
@@ -47,7 +47,7 @@ class Sasrec(SequenceModel):
         # A subclass's settings need not be ours.
         return isinstance(settings, VectorSettings) and settings.vectors
 
-    def block(self, settings: Any) -> nn.Module:
+    def make_block(self, settings: Any) -> nn.Module:
         """Makes one layer, which must be causal."""
         return Block(settings)
 
