@@ -8,4 +8,4 @@ from airflow.sdk.exceptions import AirflowException
 from pipeline.orchestration.roster import problems
 
 if found := problems():
-    raise AirflowException("\n".join(["These benchmarks have no DAG until mended:", *found]))
+    raise AirflowException("\n".join(["These benchmarks cannot run until mended:", *found]))

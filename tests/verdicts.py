@@ -6,7 +6,7 @@ from pipeline.api.results import RunResults
 from pipeline.config import parse_moment
 from pipeline.definition.benchmark import load_benchmark
 from pipeline.definition.plan import plan
-from pipeline.publishing.report import charts
+from pipeline.publishing.report import drawing
 from pipeline.steps.job import Job
 from pipeline.steps.walking import walk
 from tests.examples import write_benchmark
@@ -55,5 +55,5 @@ def runs(client, kind="model"):
 @pytest.fixture(autouse=True)
 def without_charts(monkeypatch):
     """In force where it is imported. Drawing takes most of a tiny run's time."""
-    monkeypatch.setattr(charts, "svg", lambda chart: "")
-    monkeypatch.setattr(charts, "png", lambda chart: b"")
+    monkeypatch.setattr(drawing, "svg", lambda chart: "")
+    monkeypatch.setattr(drawing, "png", lambda chart: b"")

@@ -2,6 +2,7 @@
 
 from pipeline.api.audits import audit
 from pipeline.api.backfills import backfill
+from pipeline.api.browsing import ui
 from pipeline.api.champions import promote, status
 from pipeline.api.checkups import doctor
 from pipeline.api.cleaning import clean
@@ -24,4 +25,5 @@ __all__ = [
     "split",
     "status",
     "table",
+    "ui",
 ]

@@ -57,7 +57,7 @@ class Backfill:
         }
 
 
-def _folder_name(date: datetime) -> str:
+def folder_name(date: datetime) -> str:
     return show_date(date).replace(":", "")
 
 
@@ -89,7 +89,7 @@ def backfill(
         steps = plan(chosen)
         settings = read_settings(jobs)
         if out:
-            out_folder.require_writable(out, map(_folder_name, dates))
+            out_folder.require_writable(out, map(folder_name, dates))
         check_once(chosen, settings)
         done, whole = Backfill(chosen, {}), narrows_nothing(datasets, protocols, models, seeds)
         undated = Job(chosen, None, force, settings, whole=whole, is_among_dates=True)
@@ -99,7 +99,7 @@ def backfill(
                 run = done.runs[date] = RunResults(job, steps, walk)
                 alerts.hear(job, steps, walk)
                 if out:
-                    run.write(Path(out, _folder_name(date)))
+                    run.write(Path(out, folder_name(date)))
         if not any(run.results for run in done.runs.values()) and not done.failures:
             alerts.add(News(kind="run", subject="backfill", cause=NO_DATA))
         if out:

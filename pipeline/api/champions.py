@@ -12,13 +12,12 @@ from pipeline.ledger.current import Edition
 from pipeline.ledger.facts import Place, Promotion
 from pipeline.ledger.state import Standing, Verdict
 from pipeline.publishing.bulletin import (
-    DateFigures,
     Holder,
     RecentFigure,
-    date_figures,
     holder,
     recent_figures,
 )
+from pipeline.publishing.trend import DateFigures, date_figures
 from pipeline.steps.alerts import tell_of_champions
 from pipeline.steps.announce import is_announced, sync
 from pipeline.steps.job import Job

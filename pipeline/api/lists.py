@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.api import out_folder
 from pipeline.api.results import RunResults
-from pipeline.config import Config, Moment, parse_moment
+from pipeline.config import Config, Moment, past_moment
 from pipeline.data.reading import Dialect
 from pipeline.definition.benchmark import Benchmark, load_benchmark
 from pipeline.definition.components import check_metrics
@@ -42,7 +42,7 @@ def score(
     if any(name in (entry.label, entry.group) for entry in chosen.models):
         raise SeqbenchError(f"'{name}' is one of {chosen.name}'s own models; choose another name")
     check_metrics(chosen)
-    job = Job(chosen, parse_moment(as_of))
+    job = Job(chosen, past_moment(as_of))
     path = Path(lists).expanduser()
     if out:
         if path.resolve() in [Path(out, file).resolve() for file in _OUTPUTS]:

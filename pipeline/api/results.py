@@ -13,6 +13,7 @@ from pipeline.definition.plan import Plan
 from pipeline.evaluation.leaderboard import Board
 from pipeline.publishing.bulletin import Bulletin
 from pipeline.publishing.exports import group_table
+from pipeline.publishing.report import FILE
 from pipeline.publishing.tables import COLUMNS
 from pipeline.publishing.trials import trial_table
 from pipeline.steps.endings import Walk
@@ -74,6 +75,11 @@ class RunResults:
         """For each dataset and protocol: the verdict on this date, and the champion."""
         summaries = self.outputs("summarise")
         return [Bulletin(**one) for summary in summaries for one in summary.info["bulletins"]]
+
+    @property
+    def report(self) -> Path | None:
+        """report.html, in the store."""
+        return self._summary.path(FILE) if self._summary else None
 
     @property
     def _summary(self) -> Output | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.api import out_folder
 from pipeline.api.results import RunResults
-from pipeline.config import Moment, parse_moment
+from pipeline.config import Moment, parse_moment, past_moment
 from pipeline.definition.benchmark import load_benchmark, narrows_nothing
 from pipeline.definition.plan import plan, plan_splits
 from pipeline.errors import SeqbenchError
@@ -33,7 +33,7 @@ def run(
     with alerting(benchmark) as alerts:
         chosen = load_benchmark(benchmark).narrowed(datasets, protocols, models, seeds)
         whole = narrows_nothing(datasets, protocols, models, seeds)
-        job = Job(chosen, parse_moment(as_of), force, read_settings(jobs), whole=whole)
+        job = Job(chosen, past_moment(as_of), force, read_settings(jobs), whole=whole)
         steps = plan(chosen)
         if out:
             out_folder.require_writable(out)

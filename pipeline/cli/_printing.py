@@ -1,7 +1,9 @@
 """Shows a finished run in the terminal."""
 
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -11,14 +13,16 @@ from pipeline.api.results import RunResults
 from pipeline.cli._failures import exit_if_any
 from pipeline.evaluation.leaderboard import Board
 from pipeline.publishing import tables
+from pipeline.publishing.report import FILE
 from pipeline.publishing.tables import Column
-from pipeline.publishing.tracking.links import server_command
+from pipeline.publishing.tracking.links import is_served
+from pipeline.store.names import slug
 
 _NARROWEST, _WIDEST = 80, 100
 _GAP = 2
 
 
-def finish(results: RunResults) -> None:
+def finish(results: RunResults, out: Path | None) -> None:
     """Prints the leaderboards and the way to MLflow, and exits non-zero if any step failed."""
     width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, _NARROWEST), _WIDEST)
     console = Console(width=width, markup=False, emoji=False, highlight=False)
@@ -29,14 +33,28 @@ def finish(results: RunResults) -> None:
         else:
             console.print(f"\n{bulletin.dataset} / {bulletin.protocol}", style="bold")
         print(*bulletin.lines, "", sep="\n")
-    for announced in results.outputs("announce"):
-        if "url" in announced.info:
-            if command := server_command(results.job.settings):
-                print(f"To browse the runs, start MLflow:\n  {command}")
-            print(f"Runs:     {announced.info['runs_url']}\nReport:   {announced.info['url']}")
-        for champion in filter(None, (bulletin.champion for bulletin in results.verdicts)):
-            print(f"Champion: {champion.uri}")
+    show_ways_on(results, out and out / FILE)
     exit_if_any(results.failures)
+
+
+def show_ways_on(results: RunResults, report: Path | None) -> None:
+    """`report` is where --out has put it, if it was given."""
+    job = results.job
+    for announced in results.outputs("announce"):
+        run = {"This run": url} if (url := announced.info.get("run_url")) else {}
+        for name, link in (announced.info.get("pages", {}) | run).items():
+            print(f"{name}\n  {link}")
+        if announced.info and not is_served(job.settings):
+            print(f"Browse:   {shlex.join(['seqbench', 'ui', job.benchmark.name])}")
+    if made := results.report:
+        if not report:
+            # One name for each benchmark, so that no earlier report passes for the current one.
+            report = job.settings.home / "reports" / f"{slug(job.benchmark.name)}.html"
+            report.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(made, report)
+        print(f"Report:   {report}")
+    for champion in filter(None, (bulletin.champion for bulletin in results.verdicts)):
+        print(f"Champion: {champion.uri}")
 
 
 def show(board: Board, console: Console) -> None:

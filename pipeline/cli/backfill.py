@@ -40,10 +40,11 @@ def command(
 ) -> None:
     """Run a benchmark as of each past date of its schedule, with no server."""
     from pipeline import progress
-    from pipeline.api.backfills import NO_DATA, backfill
-    from pipeline.cli._champions import show_champion
+    from pipeline.api.backfills import NO_DATA, backfill, folder_name
     from pipeline.cli._failures import exit_if_any
+    from pipeline.cli._printing import show_ways_on
     from pipeline.config import show_date
+    from pipeline.publishing.report import FILE
 
     done = backfill(
         benchmark,
@@ -64,8 +65,10 @@ def command(
             if one.verdict.state in ("failed", "held"):
                 causes = " ".join(one.verdict.causes)
                 print(f"{show_date(date)}, {one.dataset} / {one.protocol}: {causes}")
-    for bulletin in list(done.runs.values())[-1].verdicts:
-        show_champion(bulletin.champion)
+    date, last_run = list(done.runs.items())[-1]
+    for bulletin in last_run.verdicts:
+        print(f"\n{bulletin.title}", *bulletin.lines, "", sep="\n")
+    show_ways_on(last_run, out and out / folder_name(date) / FILE)
     for title, why in done.skipped.items():
         progress.say(f"skipped: {title}: {why}", "yellow")
     exit_if_any(done.failures)

@@ -26,7 +26,8 @@ def command(
     from pipeline import api, progress
     from pipeline.api.reruns import DataDiffersError
     from pipeline.cli._failures import exit_if_any
-    from pipeline.publishing.tables import MISSING, Column, heading, rows_of
+    from pipeline.publishing.tables import MISSING, Column, rows_of
+    from pipeline.store.names import heading
 
     try:
         done = api.rerun(artefact, data=data or (), force=force, out=out)

@@ -47,5 +47,6 @@ def command(
             jobs=jobs,
             airflow=airflow,
             out=out,
-        )
+        ),
+        out,
     )

@@ -38,5 +38,6 @@ def command(
             as_of=as_of,
             encoding=encoding,
             out=out,
-        )
+        ),
+        out,
     )

@@ -8,8 +8,7 @@ def command(benchmark: BenchmarkName) -> None:
     from pipeline.api.champions import status
     from pipeline.cli._champions import show_champion
     from pipeline.publishing.bulletin import blame, recent_lines
-    from pipeline.publishing.tables import heading
-    from pipeline.store.names import short_date
+    from pipeline.store.names import heading, short_date
 
     splits = status(benchmark)
     if not splits:

@@ -73,6 +73,15 @@ def parse_moment(moment: Moment | None) -> datetime | None:
         ) from None
 
 
+def past_moment(moment: Moment | None) -> datetime | None:
+    """For a result's date. A day's grace lets anyone name today, whatever their zone."""
+    if (date := parse_moment(moment)) and date > datetime.now(UTC) + timedelta(days=1):
+        raise SeqbenchError(
+            f"as of {show_date(date)} is in the future; leave it out to use all events so far"
+        )
+    return date
+
+
 class Config(BaseModel):
     """Frozen settings that refuse unknown keys."""
 

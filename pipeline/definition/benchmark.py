@@ -80,6 +80,7 @@ class BenchmarkFile(Scheduling):
     published: tuple[Published, ...] = ()
     gate: Gate | None = None
     recommend: Recommending | None = None
+    report_user_ids: bool = False
 
     @model_validator(mode="after")
     def _labels_are_unambiguous(self) -> Self:
@@ -118,6 +119,10 @@ class Benchmark(BenchmarkFile):
     name: str
     folder: Path
     left_out: tuple[ModelEntry, ...] = ()  # The file's models that `narrowed` dropped.
+
+    @property
+    def file(self) -> Path:
+        return self.folder / f"{self.name}.toml"
 
     def model_post_init(self, context: Any) -> None:
         for protocol in self.protocols:

@@ -15,12 +15,12 @@ def per_query(result: Result) -> pl.DataFrame:
     return queries.filter(part="test").drop("part")
 
 
-def samples(seeds: Sequence[Result]) -> dict[str, Sample]:
+def samples(seeds: Sequence[Result], only: Sequence[str] = ()) -> dict[str, Sample]:
     """One model's test figures, for each metric that has a value for each query."""
     tables = [per_query(result) for result in seeds]
     users = tables[0]["user"].hash().to_numpy()  # Numbers sort much faster than text.
     return {
         metric: Sample.of(users, np.stack([table[metric].to_numpy() for table in tables]))
-        for metric in tables[0].drop("user", "query").columns
+        for metric in only or tables[0].drop("user", "query").columns
         if all(metric in table for table in tables)
     }

@@ -34,6 +34,16 @@ class Edition:
         rounds = self.sources.items()
         return {model: one.failures[model] for model, one in rounds if model in one.failures}
 
+    @property
+    def margins(self) -> dict[str, float]:
+        """Of the models whose seeds all come from one run."""
+        return {
+            model: one.margins[model]
+            for model, one in self.sources.items()
+            if model in one.margins
+            if len(self.seeds[model]) == sum(record.model == model for record in one.records)
+        }
+
     def version(self, model: str) -> Version | None:
         """Unless the model failed, has not run, or is another tool's."""
         source = self.sources.get(model)

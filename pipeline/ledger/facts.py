@@ -149,6 +149,7 @@ class Round(Conditions, frozen=True):
     places: list[Place] = []  # All that the run covered.
     models: list[str] = []  # All that it was to run here.
     records: list[Record] = []
+    margins: dict[str, float] = {}  # Half the 95% interval of each model's test figure.
     failures: dict[str, str] = {}  # A model's label to the reason.
     fault: str | None = None  # Why no model could run.
     starved: bool = False  # The fault is that a date has too little data.

@@ -1,6 +1,7 @@
 """An Airflow DAG for each benchmark file, with a task for each step of its plan."""
 
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -16,8 +17,15 @@ from airflow.sdk import (
 from pipeline.definition.benchmark import BUILT_IN, Benchmark
 from pipeline.definition.plan import Plan, plan
 from pipeline.errors import UnavailableError
-from pipeline.orchestration import assets, roster, tasks
-from pipeline.orchestration.operators import Announce, CheckSettings, EarlierDates, RunStep, endings
+from pipeline.orchestration import assets, note_plugin, roster, tasks, wording
+from pipeline.orchestration.operators import (
+    Announce,
+    CheckSettings,
+    EarlierDates,
+    Refuse,
+    RunStep,
+    endings,
+)
 from pipeline.orchestration.verdict_task import TellVerdict
 from pipeline.settings import Settings, read_settings
 from pipeline.steps import dag_runner, garbage, runner
@@ -27,6 +35,9 @@ from pipeline.store.names import slug
 
 _CHECK = "check_settings"
 _SENSOR_RETRIES = 100
+_LONGEST_DESCRIPTION = 2000
+# Loose, as it only keeps the form from taking another order of day and month.
+_YEAR_FIRST = r"^(\d{4}-?\d\d-?\d\d([T ].*)?)?$"
 
 
 @garbage.rare_full_collections()
@@ -36,7 +47,23 @@ def benchmark_dags(part: int) -> list[DAG]:
     dag_id = get_parsing_context().dag_id
     found, is_served = roster.read_roster(dag_id), not dag_runner.read_request()
     benchmarks = found.benchmarks if dag_id else found.parts[part - 1]
-    return [_build_dag(one, steps, is_served) for one, steps in found.planned(benchmarks)]
+    if part > 1 and not dag_id:  # The first file stands in for those that no file has.
+        found.broken.clear()
+    dags = [_build_dag(one, steps, is_served) for one, steps in found.planned(benchmarks)]
+    return dags + [_stand_in(file, cause) for file, cause in found.broken.items()]
+
+
+def _stand_in(file: Path, cause: str) -> DAG:
+    """Keeps a broken benchmark's page and its earlier runs, and shows the cause there."""
+    with DAG(
+        slug(file.stem),
+        description=f"Broken: {cause}"[:_LONGEST_DESCRIPTION],
+        doc_md=wording.about_broken(file, cause),
+        tags={"seqbench", "broken"},
+        is_paused_upon_creation=False,
+    ) as dag:
+        Refuse(f"{file}: {cause}", task_id="mend_the_file", retries=0)
+    return dag
 
 
 def _build_dag(benchmark: Benchmark, steps: Plan, is_served: bool) -> DAG:
@@ -44,7 +71,8 @@ def _build_dag(benchmark: Benchmark, steps: Plan, is_served: bool) -> DAG:
     settings = read_settings()
     with DAG(
         slug(benchmark.name),
-        description=benchmark.description[:2000],
+        description=wording.summary_of(benchmark)[:_LONGEST_DESCRIPTION],
+        doc_md=wording.about(benchmark, has_gate="gate" in steps),
         tags={"seqbench"},
         schedule=assets.schedule_of(benchmark) if is_served else None,
         catchup=False,
@@ -64,6 +92,7 @@ def _build_dag(benchmark: Benchmark, steps: Plan, is_served: bool) -> DAG:
     dag.params["as_of"] = Param(
         None,
         type=["null", "string"],
+        pattern=_YEAR_FIRST,
         title="As of",
         description="Use only events before this time, such as 2024-03-01 (UTC).",
     )
@@ -117,7 +146,7 @@ def _add_tasks(benchmark: Benchmark, steps: Plan, settings: Settings, is_served:
     end.set_upstream([operators[step_id] for step_id in tasks.unwatched(steps)])
     if is_served:  # Or the command that started the DAG tells.
         last = [one for one in operators.values() if one.downstream_task_ids == {end.task_id}]
-        TellVerdict(benchmark=benchmark, steps=steps, task_id="tell_verdict").set_upstream(last)
+        TellVerdict(benchmark=benchmark, steps=steps, task_id=note_plugin.TASK).set_upstream(last)
 
 
 @garbage.as_whole_process()

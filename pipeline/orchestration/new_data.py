@@ -1,6 +1,7 @@
 """Works out which past dates of a benchmark to rerun after its files changed."""
 
 import time
+from datetime import datetime
 
 from pipeline import progress
 from pipeline.datasets.files import Files
@@ -9,6 +10,7 @@ from pipeline.definition.entries import DatasetEntry
 from pipeline.definition.plan import Plan
 from pipeline.errors import UnavailableError
 from pipeline.ledger.late_data import PastDate, past_dates
+from pipeline.orchestration.late_events import why_rerun
 from pipeline.steps import snapshots
 from pipeline.steps.endings import Walk
 from pipeline.steps.job import Job
@@ -45,6 +47,22 @@ def dates_to_rerun(job: Job) -> list[PastDate]:
     return [past for past in dates[first:] if past.change]
 
 
+def reasons(job: Job, dates: list[datetime]) -> dict[datetime, str]:
+    """For `dates_to_rerun`'s dates, in plain text."""
+    found = []
+    for dataset in filter(snapshots.can_change, job.benchmark.datasets) if dates else []:
+        today = _prepared(job, dataset)
+        files = job.store.find(
+            (job.store.read(f"{_note(job, dataset)}.files") or b"fetch/none").decode()
+        )
+        found.append(why_rerun(job, dataset.label, today, files, dates))
+    return {date: " ".join(one[date] for one in found if date in one) for date in dates}
+
+
+def _note(job: Job, dataset: DatasetEntry) -> str:
+    return f"watched/{slug(job.benchmark.name)}/{slug(dataset.label)}"
+
+
 def _prepared(job: Job, dataset: DatasetEntry) -> Output:
     """Today's events. The files are read only if their names, sizes or times have changed."""
     source = dataset.load()
@@ -56,7 +74,7 @@ def _prepared(job: Job, dataset: DatasetEntry) -> Output:
 
     files = listing()
     state = keys.digest([source.model_dump(mode="json"), sorted(files)])
-    note = f"watched/{slug(job.benchmark.name)}/{slug(dataset.label)}"
+    note = _note(job, dataset)
     noted, _, ref = (job.store.read(note) or b"").decode().partition(" ")
     if noted == state and (prepared := job.store.find(ref)):
         return prepared
@@ -66,6 +84,7 @@ def _prepared(job: Job, dataset: DatasetEntry) -> Output:
         raise UnavailableError(f"{min(changing)} is still being written")
     steps, done = Plan(), Walk()
     steps.add_dataset(dataset)
-    prepared = [execute(job, steps, step_id, done) for step_id in steps][-1]
+    fetched, prepared = (execute(job, steps, step_id, done) for step_id in steps)
+    job.store.write(f"{note}.files", fetched.ref.encode())
     job.store.write(note, f"{state} {prepared.ref}".encode())
     return prepared

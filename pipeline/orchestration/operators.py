@@ -49,6 +49,15 @@ class CheckSettings(BaseOperator):
             raise AirflowFailException(str(error)) from None
 
 
+class Refuse(BaseOperator):
+    def __init__(self, cause: str, **options: Any) -> None:
+        super().__init__(**options)
+        self.cause = cause
+
+    def execute(self, context: Any) -> None:
+        raise AirflowFailException(self.cause)
+
+
 class RunStep(BaseOperator):
     """Returns the ref of its output and pushes how it ended. XCom carries nothing larger."""
 
@@ -58,6 +67,7 @@ class RunStep(BaseOperator):
         super().__init__(**options)
         self.benchmark, self.steps = benchmark, steps
         self.url = ""
+        self.custom_operator_name = steps[options["task_id"]].action
 
     def execute(self, context: Any) -> str:
         progress.prefer_standard_output()
@@ -66,10 +76,6 @@ class RunStep(BaseOperator):
         if not step.can_run(done) or (step.action == runner.RECORD and not done.endings):
             raise AirflowSkipException("the earlier steps gave no result")
         job = job_of(self.benchmark, context, asks_for_others=step.action in _AS_LAST_DATE)
-        if step.action == runner.RECORD and job.as_of and done.starved:
-            run = context["dag_run"]
-            if not tasks.may_have_users_note(run.run_type, run.run_id, run.clear_number):
-                instance.update_dagrun_note(tasks.note_of_skips(self.steps, done))
         try:
             is_large = step.wants_gpu and runner.needs_whole_device(job, step, done)
             with own_slot(job.settings, is_large) if step.wants_gpu else nullcontext():

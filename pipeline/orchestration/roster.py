@@ -25,10 +25,15 @@ STEPS_IN_A_PART = MAX_STEPS
 class Roster:
     parts: list[list[Benchmark]] = field(default_factory=lambda: [[] for _ in range(PARTS)])
     problems: list[str] = field(default_factory=list)
+    broken: dict[Path, str] = field(default_factory=dict)  # The cause, by file.
 
     @property
     def benchmarks(self) -> list[Benchmark]:
         return [benchmark for part in self.parts for benchmark in part]
+
+    def refuse(self, file: Path, cause: str) -> None:
+        self.problems.append(f"{file}: {cause}")
+        self.broken[file] = cause
 
     def planned(self, benchmarks: Iterable[Benchmark]) -> list[tuple[Benchmark, Plan]]:
         """Those that have no plan are added to `problems`."""
@@ -41,7 +46,7 @@ class Roster:
                     waking_assets(benchmark)
                 found.append((benchmark, plan(benchmark)))
             except Exception as error:
-                self.problems.append(f"{_file_of(benchmark)}: {reason(error)}")
+                self.refuse(benchmark.file, reason(error))
         return found
 
 
@@ -59,7 +64,7 @@ def read_roster(dag_id: str | None = None) -> Roster:
             try:
                 benchmarks.append(load_benchmark(path))
             except Exception as error:
-                found.problems.append(f"{path}: {reason(error)}")
+                found.refuse(path, reason(error))
     _deal(benchmarks, found)
     return found
 
@@ -104,12 +109,9 @@ def _deal(benchmarks: list[Benchmark], roster: Roster) -> None:
         if part < PARTS:
             roster.parts[part].append(benchmark)
         else:
-            roster.problems.append(
-                f"{_file_of(benchmark)}: there is no room for its {size:,} steps, as smaller "
+            roster.refuse(
+                benchmark.file,
+                f"there is no room for its {size:,} steps, as smaller "
                 f"benchmarks fill all {PARTS} DAG files. Make it smaller, move another out of the "
-                "folder, or use `seqbench run`"
+                "folder, or use `seqbench run`",
             )
-
-
-def _file_of(benchmark: Benchmark) -> Path:
-    return benchmark.folder / f"{benchmark.name}.toml"

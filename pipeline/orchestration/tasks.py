@@ -4,7 +4,7 @@ from datetime import datetime
 
 from croniter import croniter
 
-from pipeline.config import parse_moment
+from pipeline.config import past_moment
 from pipeline.definition.benchmark import Benchmark
 from pipeline.definition.plan import Plan, Step
 from pipeline.definition.scheduling import latest_date
@@ -15,15 +15,14 @@ from pipeline.steps.runner import RECORD
 # With a delay that doubles from 30 seconds up to an hour, these outlast most of a night.
 OUTAGE_RETRIES = 12
 RERUN_PREFIX = "new_data__"
-_LONGEST_NOTE = 1000  # That Airflow accepts.
 _DATES_AHEAD = 50  # They travel in a URL.
 
 
 def run_date(benchmark: Benchmark, asked: str | None, logical: datetime | None) -> datetime | None:
     """Without a schedule, the logical date is only the moment at which someone pressed Trigger."""
     if asked:
-        return parse_moment(asked)
-    return parse_moment(logical) if logical and benchmark.schedule else None
+        return past_moment(asked)
+    return past_moment(logical) if logical and benchmark.schedule else None
 
 
 def woken_date(benchmark: Benchmark, woken_at: datetime) -> datetime | None:
@@ -74,17 +73,6 @@ def what_to_clear(steps: Plan, step: Step, done: Walk, error: BaseException) -> 
             "clear that task with all that is downstream of it."
         )
     return ""
-
-
-def may_have_users_note(run_type: str, run_id: str, times_cleared: int) -> bool:
-    """A task can replace its run's note but not read it. Triggering and clearing ask for one."""
-    is_automatic = run_type in ("scheduled", "asset_triggered") or is_one_of_many(run_type, run_id)
-    return times_cleared > 0 or not is_automatic
-
-
-def note_of_skips(steps: Plan, done: Walk) -> str:
-    lines = (f"Skipped {steps[one].title}: {done.failures[one]}" for one in sorted(done.starved))
-    return "\n\n".join(lines)[:_LONGEST_NOTE]
 
 
 def unwatched(steps: Plan) -> list[str]:

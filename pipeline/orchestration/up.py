@@ -1,7 +1,6 @@
 """Airflow and MLflow on this machine, listening on loopback only."""
 
 import json
-import os
 import secrets
 import sys
 import urllib.request
@@ -9,21 +8,20 @@ from pathlib import Path
 
 from pipeline import progress
 from pipeline.errors import SeqbenchError
-from pipeline.orchestration.processes import Processes, processes, require_free
 from pipeline.publishing.alerts.receivers import check_receivers
-from pipeline.publishing.tracking.connection import connect
 from pipeline.publishing.tracking.links import (
-    SERVER_ENVIRONMENT,
-    experiments_link,
+    EXPERIMENTS_ROUTE,
+    HOST,
     is_server,
     tracking_uri,
 )
 from pipeline.settings import Settings, read_settings
 from pipeline.steps import hardware
 from pipeline.steps.dag_runner import AIRFLOW, private_airflow
+from pipeline.steps.mlflow_server import start_mlflow
+from pipeline.steps.processes import Processes, fetched, processes, require_free
 from pipeline.store.outputs import Store
 
-HOST = "127.0.0.1"
 _GPU_POOL = "gpu"
 _LIGHT_TASKS = 3
 _DAGS = "pipeline.orchestration.benchmark_dags"
@@ -53,30 +51,19 @@ def up(airflow_port: int = 8080, mlflow_port: int = 5000, jobs: int | None = Non
         check_receivers(settings)
 
         progress.say(f"Starting; the logs are in {home / 'logs'}", "dim")
-        mlflow = _start_mlflow(group, settings, mlflow_port) if own_mlflow else None
+        mlflow = start_mlflow(group, settings, mlflow_port) if own_mlflow else None
         password = _password(home / "passwords.json")
         airflow = _start_airflow(group, settings, home, airflow_port, mlflow)
         print(f"Airflow  {airflow}  (user admin, password {password})")
         if mlflow:
-            group.watch(until=lambda: _get(f"{mlflow}/health") is not None)
-            print(f"MLflow   {experiments_link(mlflow)}")
+            group.watch(until=lambda: fetched(f"{mlflow}/health") is not None)
+            print(f"MLflow   {mlflow}/{EXPERIMENTS_ROUTE}")
         folder = settings.benchmarks or "the folder that you name in SEQBENCH_BENCHMARKS"
         print(f"Each TOML file in {folder} is a DAG. Ctrl-C stops everything.", flush=True)
         try:
             group.watch()
         finally:
             progress.say("Stopping", "dim")
-
-
-def _start_mlflow(group: Processes, settings: Settings, port: int) -> str:
-    # Tasks write to the database itself, as `seqbench run` does, so both share experiments.
-    connect(settings)
-    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
-    command += ["--workers", "1", "--no-serve-artifacts"]
-    command += ["--default-artifact-root", (settings.home / "artifacts").as_uri()]
-    environment = SERVER_ENVIRONMENT | {"MLFLOW_BACKEND_STORE_URI": tracking_uri(settings)}
-    group.start("mlflow", command, os.environ | environment)
-    return f"http://{HOST}:{port}"
 
 
 def _start_airflow(
@@ -106,9 +93,11 @@ def _start_airflow(
     group.start("api-server", [*AIRFLOW, "api-server"], environment)
     group.start("dag-processor", [sys.executable, "-c", _PARSER, "dag-processor"], environment)
     health = f"{url}/api/v2/monitor/health"
-    group.watch(until=lambda: _get(health) is not None)
+    group.watch(until=lambda: fetched(health) is not None)
     # The log server would listen on every interface, and the logs are on this disk anyway.
     group.start("scheduler", [*AIRFLOW, "scheduler", "--skip-serve-logs"], environment)
+    # Our DAGs defer nothing, but users' own may, and Airflow shows a missing one in red.
+    group.start("triggerer", [*AIRFLOW, "triggerer", "--skip-serve-logs"], environment)
     group.watch(until=lambda: _scheduler_is_healthy(health))
     return url
 
@@ -133,14 +122,5 @@ def _password(path: Path) -> str:
 
 
 def _scheduler_is_healthy(url: str) -> bool:
-    health = _get(url)
+    health = fetched(url)
     return health is not None and json.loads(health)["scheduler"]["status"] == "healthy"
-
-
-def _get(url: str) -> bytes | None:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with direct.open(url, timeout=10) as response:
-            return response.read()
-    except OSError:
-        return None

@@ -7,11 +7,11 @@ from importlib.util import find_spec
 
 from pipeline import progress
 from pipeline.errors import SeqbenchError
-from pipeline.orchestration.processes import processes, require_free
 from pipeline.publishing.alerts.receivers import check_receivers
 from pipeline.settings import read_settings
 from pipeline.steps import hardware
 from pipeline.steps.dag_runner import AIRFLOW
+from pipeline.steps.processes import processes, require_free
 
 _MOST_LIGHT_TASKS = 4
 

@@ -1,6 +1,7 @@
 """The ledger's verdicts and champions, in the words that every output shares."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
@@ -9,8 +10,12 @@ from pipeline.ledger.current import Edition
 from pipeline.ledger.facts import Place, Round, Version
 from pipeline.ledger.recent import over, recent_windows, record_of, sample
 from pipeline.ledger.state import Standing, Verdict
-from pipeline.store.names import occasion, slug
+from pipeline.publishing.trend import change, means
+from pipeline.store.names import heading, occasion, slug
 from pipeline.store.result import grouped
+
+if TYPE_CHECKING:
+    from pipeline.evaluation.leaderboard import Board, Row
 
 NO_CHAMPION = "There is no champion."
 MOST_NAMED = 5  # Models in a sentence.
@@ -60,20 +65,45 @@ class Bulletin(BaseModel, frozen=True):
     champion: Holder | None
     recent: list[RecentFigure] = []  # Those with the most windows first, then the best.
 
+    validation: str = ""  # These three are sentences, if there is something to say.
+    winner: str = ""
+    change: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset} / {self.protocol}" + f", as of {occasion(self.as_of)}" * bool(
+            self.as_of
+        )
+
+    @property
+    def shipping(self) -> str:
+        return self.champion.sentence if self.champion else NO_CHAMPION
+
+    @property
+    def evidence(self) -> list[str]:
+        lines = [self.winner, self.validation, *recent_lines(self.recent), self.change]
+        return list(filter(None, lines))
+
+    @property
+    def ruling(self) -> list[str]:
+        verdict = f"Verdict: {self.verdict.state}. {blame(self.verdict)}".strip()
+        return [verdict, *self.verdict.causes]
+
     @property
     def lines(self) -> list[str]:
-        champion = self.champion.sentence if self.champion else NO_CHAMPION
-        verdict = f"Verdict: {self.verdict.state}. {blame(self.verdict)}".strip()
-        return [verdict, *self.verdict.causes, *recent_lines(self.recent), champion]
+        """What to ship, how sure that is, what has changed, and any failure."""
+        return [self.shipping, *self.evidence, *self.ruling]
 
+    @property
+    def urgent_first(self) -> list[str]:
+        """The same, for where only the beginning may be seen."""
+        if self.verdict.state == "passed":
+            return self.lines
+        return [*self.ruling, self.shipping, *self.evidence]
 
-class DateFigures(BaseModel, frozen=True):
-    """A date's current results, as means over seeds."""
-
-    as_of: datetime | None
-    metric: str
-    test: dict[str, float]  # By model, best first.
-    other_rules: str | None  # How they differ from those of the latest date.
+    def beside(self, board: Board) -> Bulletin:
+        champion = self.champion.model if self.champion else None
+        return self.model_copy(update={"winner": _winner(board, champion)})
 
 
 def registry_name(benchmark: str, place: Place) -> str:
@@ -97,14 +127,16 @@ def holder(benchmark: str, standing: Standing) -> Holder | None:
 
 
 def bulletin(benchmark: str, standing: Standing, as_of: datetime | None) -> Bulletin:
-    dataset, protocol = standing.place
+    (dataset, protocol), edition = standing.place, standing.editions[as_of]
     return Bulletin(
         dataset=dataset,
         protocol=protocol,
         as_of=as_of,
         verdict=standing.verdict(as_of),
         champion=holder(benchmark, standing),
-        recent=recent_figures(standing, standing.editions[as_of]),
+        recent=recent_figures(standing, edition),
+        validation=_validation(edition),
+        change=change(standing, edition),
     )
 
 
@@ -145,32 +177,36 @@ def recent_figures(standing: Standing, edition: Edition) -> list[RecentFigure]:
 
 def recent_lines(figures: list[RecentFigure]) -> list[str]:
     """Means over different windows do not compare, so each number of them has a line."""
-    from pipeline.publishing.tables import heading  # It needs Polars, which a DAG file does not.
-
     lines = []
     for alike in grouped(figures, lambda one: one.windows):
         if alike[0].windows > 1:
-            more = f", and {len(alike) - MOST_NAMED} more" * (len(alike) > MOST_NAMED)
             what = f"Test {heading(alike[0].metric)} {over(alike[0].windows)}"
-            lines.append(f"{what}: {', '.join(map(str, alike[:MOST_NAMED]))}{more}.")
+            lines.append(f"{what}: {in_short(list(map(str, alike)))}.")
     return lines
 
 
-def date_figures(edition: Edition, latest: Edition) -> DateFigures:
-    then, now = edition.basis or edition.last, latest.basis or latest.last
-    means = {
-        model: mean
-        for model, seeds in edition.seeds.items()
-        if seeds and (mean := then.version(seeds).mean("test", then.metric)) is not None
-    }
-    changed = [
-        f"{name.partition('.')[2]} = {then.rules.get(name, 'none')}"
-        for name in sorted(then.rules | now.rules)
-        if means and now.rules and then.rules.get(name) != now.rules.get(name)
-    ]
-    return DateFigures(
-        as_of=edition.as_of,
-        metric=then.metric,
-        test=dict(sorted(means.items(), key=lambda pair: -then.sign * pair[1])),
-        other_rules=(", ".join(changed) if then.rules else "unknown") if changed else None,
+def in_short(names: list[str], most: int = MOST_NAMED) -> str:
+    return ", ".join(names[:most]) + f", and {len(names) - most} more" * (len(names) > most)
+
+
+def _validation(edition: Edition) -> str:
+    if len(found := means(edition, "validation")) < 2:
+        return ""
+    leading = ", ".join(f"{model} {mean:.4f}" for model, mean in list(found.items())[:3])
+    return f"Validation {heading(edition.last.metric)}, which chooses: {leading}."
+
+
+def _winner(board: Board, champion: str | None) -> str:
+    def figure(row: Row) -> str:
+        one = row.figures[board.metric]
+        return f"{one.mean:.4f}" + (f" ±{one.margin:.4f}" if one.margin else "")
+
+    best, *others = board.ranked
+    words = f"The best test {heading(board.metric)} is that of {best.model}, {figure(best)}"
+    if tied := [row.model for row in others if row.tied]:
+        words += f", which cannot be told from {in_short(tied)}"
+    elif any(row.p_value is not None for row in others):
+        words += ", which beats all others" + " with these weights" * best.is_one_draw
+    return (
+        words + "".join(f"; {r.model} has {figure(r)}" for r in others if r.model == champion) + "."
     )

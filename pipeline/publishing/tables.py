@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.evaluation.leaderboard import LEAST_SEEDS, Board, Row
+from pipeline.store.names import heading
 from pipeline.store.result import FOR_LISTS
 
 # Of results.csv.
@@ -49,10 +50,6 @@ class Column:
     @property
     def width(self) -> int:
         return max(map(len, [self.header, *self.cells]))
-
-
-def heading(metric: str) -> str:
-    return re.sub(r"_at_(\d+)$", r"@\1", metric)
 
 
 def _number(value: float | None, form: str = ".4f") -> str:

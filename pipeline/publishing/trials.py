@@ -70,3 +70,13 @@ def _column(name: str, values: list[Any]) -> pl.Series:
         return pl.Series(name, values)
     texts = [one if one is None or isinstance(one, str) else json.dumps(one) for one in values]
     return pl.Series(name, texts, pl.String)
+
+
+def settings_in_words(row: dict[str, Any]) -> str:
+    """Of a row of `trial_rows`."""
+    searched = {name: value for name, value in row.items() if name not in _COLUMNS}
+    words = (
+        f"{name.removeprefix('model.')} = {format(value, '.3g' * isinstance(value, float))}"
+        for name, value in searched.items()
+    )
+    return ", ".join(words) or "the defaults"

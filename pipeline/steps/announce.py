@@ -3,11 +3,14 @@
 from datetime import datetime
 from functools import partial
 
+from pydantic import BaseModel
+
 from pipeline.errors import SeqbenchError
 from pipeline.ledger.facts import Record
 from pipeline.ledger.state import State
 from pipeline.publishing.announced import keep_announced
-from pipeline.publishing.tracking.links import run_link, runs_link
+from pipeline.publishing.report import FILE
+from pipeline.publishing.tracking.links import SEEDS_VIEW, page_link, run_route, view_route
 from pipeline.publishing.tracking.receipts import Receipt, find_receipt, keep_receipt
 from pipeline.publishing.tracking.view import View
 from pipeline.steps.job import Job
@@ -22,22 +25,32 @@ from pipeline.store.result import Result
 
 def announce(job: Job, recorded: Output, after: list[Output]) -> Output:
     """Its info holds the links, if there is anything to see. The inputs only make it wait."""
-    receipt = sync(job)
-    return job.note("announce", **(_links(job, receipt) if receipt else {}))
+    shown = sync(job)
+    return job.note("announce", **(shown.model_dump(exclude_none=True) if shown else {}))
 
 
-def _links(job: Job, receipt: Receipt) -> dict[str, str]:
-    links = {"runs_url": runs_link(job.settings, receipt.experiment_id, view=True)}
-    if receipt.parent_id:
-        links["url"] = run_link(
-            job.settings, receipt.experiment_id, receipt.parent_id, "report.html"
-        )
+class Links(BaseModel):
+    runs_url: str  # The first leaderboard.
+    pages: dict[str, str]  # The saved views of all splits, by name.
+    run_url: str | None = None  # The date's parent run,
+    url: str | None = None  # and its report.
+
+
+def _links(job: Job, view: View, receipt: Receipt) -> Links:
+    link, experiment = partial(page_link, job.settings), receipt.experiment_id
+    pages = {name: link(view_route(experiment, key)) for name, key in view.pages.items()}
+    links = Links(
+        runs_url=next(iter(pages.values()), link(view_route(experiment, SEEDS_VIEW))), pages=pages
+    )
+    if parent := receipt.parent_id:
+        links.run_url = link(run_route(experiment, parent))
+        links.url = link(run_route(experiment, parent, FILE))
     return links
 
 
-def sync(job: Job) -> Receipt | None:
+def sync(job: Job) -> Links | None:
     """Whoever writes last looks at the ledger again, so runs side by side leave MLflow right."""
-    state, receipt = None, None
+    state, links = None, None
     while state is not (state := job.ledger.state()) and state.known:
         view = _view(job, state)
         if not (receipt := find_receipt(job.origin, view.digest)):
@@ -46,12 +59,12 @@ def sync(job: Job) -> Receipt | None:
             except SeqbenchError:
                 if state is job.ledger.state():  # Or it was about a run that has just ended.
                     raise
-        if receipt and job.moves_alias:
-            links = _links(job, receipt)
-            keep_announced(job.store, view, links.get("url", links["runs_url"]))
-    if state and receipt and job.moves_alias:
+        links = _links(job, view, receipt) if receipt else None
+        if links and job.moves_alias:
+            keep_announced(job.store, view, links.url or links.runs_url)
+    if state and links and job.moves_alias:
         job.store.write(_mark(job), _champions(state))
-    return receipt
+    return links
 
 
 def is_announced(job: Job) -> bool:
@@ -91,8 +104,17 @@ def _view(job: Job, state: State) -> View:
         here = state.dates[date]
         return summary(job, state, date, {place: one.records for place, one in here.items()})
 
-    name, packer, restocker = job.benchmark.name, partial(_package, job), partial(restocked, job)
-    return View(name, state, job.as_of, job.moves_alias, result_of, packer, summary_of, restocker)
+    return View(
+        job.benchmark.name,
+        job.benchmark.description,
+        state,
+        job.as_of,
+        job.moves_alias,
+        result_of,
+        partial(_package, job),
+        summary_of,
+        partial(restocked, job),
+    )
 
 
 def _package(job: Job, result: Result) -> Output | None:

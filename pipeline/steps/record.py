@@ -48,6 +48,21 @@ def _tallies(job: Job, result: Result, metric: str) -> dict[str, Tally]:
     return {part: Tally(**one) for part, one in made.info.items()}
 
 
+def _margins(job: Job, results: list[Result], metric: str) -> dict[str, float]:
+    """For later dates' reports, which must not need these results to be kept."""
+    by_model = {seeds[0].cell.model: seeds for seeds in grouped(results, lambda r: r.cell.model)}
+
+    def build(draft: Draft) -> None:
+        from pipeline.evaluation.measures import samples
+
+        for model, seeds in by_model.items():
+            if (sample := samples(seeds, [metric]).get(metric)) and sample.margin is not None:
+                draft.info[model] = sample.margin
+
+    scored = {m: [one.sources["scored"].digest for one in seeds] for m, seeds in by_model.items()}
+    return job.cached("margins", {"scored": scored, "metric": metric}, build).info
+
+
 @dataclass(frozen=True)
 class _Run:
     job: Job
@@ -62,12 +77,12 @@ class _Run:
         scores = [step for step in own if step.action == "score"]
         select_by = split.arguments["protocol"].load().select_by
         metric, gate = metric_name(select_by), job.benchmark.gate or Gate()
-        records, failures, window = [], {}, self._window(split)
+        results, records, failures, window = [], [], {}, self._window(split)
         for score in scores:
             if failure := self._failure(score.id):
                 failures[score.arguments["label"]] = failure
             else:
-                result = Result(self._output(score.id))
+                results.append(result := Result(self._output(score.id)))
                 tallies = _tallies(job, result, metric) if window else None
                 records.append(Record.of(result, metric, tallies))
 
@@ -89,6 +104,7 @@ class _Run:
             places=[steps[other].place for other in steps.ids("split")],
             models=list(dict.fromkeys(score.arguments["label"] for score in scores)),
             records=records,
+            margins=_margins(job, results, metric) if results and job.as_of else {},
             failures={} if fault else {model: why.reason for model, why in failures.items()},
             fault=fault.reason if fault else None,
             starved=starved,

@@ -17,6 +17,7 @@ from pipeline.store.outputs import Output
 
 # It looks at how all other steps ended, so it is given the plan and the walk for its inputs.
 RECORD = "record"
+_NEVER_CACHED = (RECORD, "judge", "announce", "gate")
 _MANY_EVENTS, _MANY_IDS = 10_000_000, 1_000_000
 
 
@@ -50,7 +51,8 @@ def execute(job: Job, steps: Plan, step_id: str, done: Walk) -> Output:
     ending.ref = output.ref
     if step.action == "split":
         ending.fingerprint = output.digest
-    if output.created < began:
+    # These ran, though they had the same to say before.
+    if output.created < began and not (job.task_url and step.action in _NEVER_CACHED):
         progress.say(f"cached   {title}", "dim")
     else:
         progress.say(f"{time.perf_counter() - started:6.1f} s {title}")

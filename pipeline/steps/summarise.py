@@ -1,15 +1,15 @@
 """Gathers results and the ledger's verdicts into results.csv, leaderboards and the report."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from pipeline.definition.benchmark import BUILT_IN
 from pipeline.ledger.current import Edition
 from pipeline.ledger.facts import Place, Record
 from pipeline.ledger.state import Standing, State
-from pipeline.publishing.bulletin import DateFigures, bulletin, date_figures
+from pipeline.publishing.bulletin import bulletin
 from pipeline.publishing.report import TEMPLATE
-from pipeline.publishing.report.material import Material
+from pipeline.publishing.report.material import Material, ShownDate
+from pipeline.publishing.trend import date_figures, dates_up_to
 from pipeline.steps.job import Job
 from pipeline.steps.stored import results_of
 from pipeline.store import keys
@@ -50,7 +50,7 @@ def summary(
                     results=results,
                     bulletin=bulletins[-1],
                     audit=_audit(job, edition),
-                    trend=_trend(standing, as_of),
+                    trend=_trend(standing, edition),
                     select_by=edition.last.metric,
                     sign=edition.last.sign,
                     failed=list(edition.failures),
@@ -58,23 +58,25 @@ def summary(
                         p.source: p.figures for p in papers if (p.dataset, p.protocol) == place
                     },
                     file=file,
+                    shows_user_ids=benchmark.report_user_ids,
                 )
             )
 
     def build(draft: Draft) -> None:
-        draft.info = {"boards": [], "bulletins": [one.model_dump(mode="json") for one in bulletins]}
+        boards, told = [], bulletins
         if sections:
             from pipeline.publishing.exports import write_tables
             from pipeline.publishing.report.page import Section, write_report
 
             pages = [Section(one) for one in sections]
-            boards, results = (
-                [page.board for page in pages],
-                [r for s in sections for r in s.results],
-            )
-            draft.info["boards"] = [board.model_dump() for board in boards]
-            write_tables(results, boards, bulletins, draft.folder)
-            write_report(benchmark.name, benchmark.description, pages, bulletins, draft.folder)
+            fuller = {page.bulletin.title: page.bulletin for page in pages}
+            boards, told = [p.board for p in pages], [fuller.get(b.title, b) for b in bulletins]
+            write_tables([r for one in sections for r in one.results], boards, told, draft.folder)
+            write_report(benchmark.name, benchmark.description, pages, told, draft.folder)
+        draft.info = {
+            "boards": [board.model_dump() for board in boards],
+            "bulletins": [one.model_dump(mode="json") for one in told],
+        }
 
     recipe = {
         "sections": [one.digest for one in sections],
@@ -85,16 +87,15 @@ def summary(
     return job.cached("summarise", recipe, build, libraries=["altair", "vl-convert-python"])
 
 
-def _trend(standing: Standing, as_of: datetime | None) -> Sequence[DateFigures]:
-    """Not later dates: a report that is made again after they have run stays the same."""
-    own = standing.editions[as_of]
-    dated = [
-        edition
-        for edition in standing.editions.values()
-        if edition.as_of and edition.records and edition.moment <= own.moment
-        if standing.is_own_data(edition) == standing.is_own_data(own)
+def _trend(standing: Standing, own: Edition) -> list[ShownDate]:
+    return [
+        ShownDate(
+            **dict(date_figures(edition, own)),
+            state=standing.verdict(edition.as_of).state,
+            champion=(held := standing.holders.get(edition.as_of)) and held.version.model,
+        )
+        for edition in dates_up_to(standing, own)[-_MOST_DATES:]
     ]
-    return [date_figures(edition, own) for edition in dated[-_MOST_DATES:]]
 
 
 def _audit(job: Job, edition: Edition) -> Output | None:

@@ -14,9 +14,15 @@ def slug(label: str) -> str:
     return f"{plain[:43].rstrip('_')}-{keys.digest(label)[:6]}"
 
 
+def heading(metric: str) -> str:
+    return re.sub(r"_at_(\d+)$", r"@\1", metric)
+
+
 def short_date(as_of: datetime | str) -> str:
+    """In UTC, as `--as-of` takes it."""
     text = as_of if isinstance(as_of, str) else as_of.isoformat()
-    return text.removesuffix("T00:00:00+00:00")
+    plain = text.removesuffix("+00:00").replace("T", " ")
+    return plain.removesuffix(":00").removesuffix(" 00:00")
 
 
 def occasion(as_of: datetime | None) -> str:

@@ -106,7 +106,10 @@ class Objects:
             return bytes(self.objects.get(name).bytes())
         except GenericError:
             if self._folder is None:
-                raise
+                # obstore repeats no conditional write that had no answer. A rival's settles it too.
+                if (held := self.read(name)) is None:
+                    raise
+                return held
             # obstore creates by a hard link, which exFAT and many network mounts lack.
             return self._swap_on_disk(name, None, content)
         return content

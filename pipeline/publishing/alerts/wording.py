@@ -60,7 +60,7 @@ def compose(benchmark: str, news: Sequence[News]) -> Message:
 def _headline(failures: Sequence[News]) -> str:
     kinds, dates = {one.kind for one in failures}, {one.date for one in failures}
     if kinds == {"file"}:
-        return "a benchmark has no DAG"
+        return "a benchmark file is broken"
     what = "the gate failed" if kinds == {"gate"} else "the run failed"
     if all(one.is_retried for one in failures):
         what = "Airflow keeps retrying the run"

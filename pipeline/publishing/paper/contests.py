@@ -10,7 +10,7 @@ from pipeline.definition.benchmark import Published
 from pipeline.definition.entries import ModelEntry
 from pipeline.evaluation.statistics import LEVEL
 from pipeline.publishing.paper.findings import Findings, Mean
-from pipeline.publishing.tables import heading
+from pipeline.store.names import heading
 from pipeline.store.result import COSTS
 
 Role = Literal["other", "ours", "variant"]

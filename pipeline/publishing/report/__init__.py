@@ -3,3 +3,4 @@
 from pathlib import Path
 
 TEMPLATE = Path(__file__).with_name("report.html.jinja")
+FILE = "report.html"

@@ -1,19 +1,17 @@
 """Test results by the length of the history and by the popularity of the target."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from pipeline.data.split import Array, Split
 from pipeline.evaluation.measures import per_query
 from pipeline.evaluation.ranking_files import read_ranking
+from pipeline.publishing.report.drawing import Records
 from pipeline.store.result import Result
 
 HIT_CUTOFF = 10
 _BUCKETS = 5
-
-Records = list[dict[str, Any]]
 
 
 def by_history_length(split: Split, results: Sequence[Result], metric: str) -> Records:

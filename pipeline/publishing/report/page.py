@@ -13,25 +13,34 @@ from pipeline.data.split_files import SplitFiles
 from pipeline.evaluation.leaderboard import leaderboard
 from pipeline.publishing import tables
 from pipeline.publishing.bulletin import MOST_NAMED, Bulletin
-from pipeline.publishing.report import TEMPLATE, breakdowns, charts
+from pipeline.publishing.report import FILE, TEMPLATE, breakdowns, charts, drawing
+from pipeline.publishing.report.examples import Example, examples
 from pipeline.publishing.report.material import Material
+from pipeline.publishing.report.over_dates import OverDates
+from pipeline.publishing.trials import settings_in_words, trial_rows
 from pipeline.store import keys
-from pipeline.store.names import short_date, slug
+from pipeline.store.names import heading, short_date, slug
 from pipeline.store.result import grouped
 
 _LIBRARIES = ("seqbench", "torch", "numpy", "polars", "duckdb")
-_FAVOURITES = 5
+_FAVOURITES, _COMPARED = 5, 3
 
 
 class Section:
     """The part of the report that is about one dataset and protocol."""
 
     def __init__(self, material: Material) -> None:
-        self._material, self.bulletin, self.audit = material, material.bulletin, material.audit
+        self._material, self.audit, self.shows_user_ids = (
+            material,
+            material.audit,
+            material.shows_user_ids,
+        )
         self._results = results = material.results
         self._files = SplitFiles(results[0].sources["split"])
         self.board = leaderboard(results, material.select_by, material.sign, material.papers)
         self.board.failed = material.failed
+        self.bulletin = material.bulletin.beside(self.board)
+        self.over_dates = OverDates(self.board, material.trend)
 
     @property
     def recent(self) -> list[tables.Column]:
@@ -42,15 +51,15 @@ class Section:
         margins = [f"{one.margin:.4f}" if one.margin else tables.MISSING for one in figures]
         return [
             tables.Column("model", [one.model for one in figures], numeric=False),
-            tables.Column(tables.heading(figures[0].metric), [f"{f.mean:.4f}" for f in figures]),
+            tables.Column(heading(figures[0].metric), [f"{f.mean:.4f}" for f in figures]),
             tables.Column("±95%", margins),
             tables.Column("windows", [str(one.windows) for one in figures]),
         ]
 
-    def charts(self) -> list[tuple[str, str, charts.Chart]]:
+    def charts(self) -> list[tuple[str, str, drawing.Chart]]:
         """Title, explanation and chart, for those that there is something to draw for."""
         board, results, split = self.board, self._results, self._files.split
-        metric, cutoff = tables.heading(board.metric), breakdowns.HIT_CUTOFF
+        metric, cutoff = heading(board.metric), breakdowns.HIT_CUTOFF
         by_length = breakdowns.by_history_length(split, results, board.metric)
         paper = " A red diamond is the paper's figure." if board.sources else ""
         drawn = [
@@ -61,7 +70,7 @@ class Section:
             ),
             (
                 "Accuracy against diversity",
-                "Up and to the right is better. A line joins the entries of a sweep.",
+                "Up and to the right is better. A line joins a sweep's values.",
                 charts.accuracy_and_diversity(board),
             ),
             (
@@ -86,25 +95,29 @@ class Section:
                     board, breakdowns.by_popularity(split, results), "the target's fitted events"
                 ),
             ),
-            (
-                "Over the dates",
-                "Each date has its own test part, so compare the models within a date."
-                + self._other_rules(),
-                charts.over_dates(board, self._material.trend),
-            ),
         ]
         return [(title, note, chart) for title, note, chart in drawn if chart is not None]
 
-    def _other_rules(self) -> str:
-        marked = [one for one in self._material.trend if one.as_of and one.other_rules]
-        sentences = []
-        for alike in grouped(marked, lambda one: one.other_rules):
-            ends = dict.fromkeys(short_date(one.as_of or "") for one in (alike[0], alike[-1]))
-            sentences.append(
-                f" The rules have changed since {' to '.join(ends)} ({alike[0].other_rules}), "
-                "so that part is dashed and stands apart."
-            )
-        return "".join(sentences)
+    def examples(self) -> list[Example]:
+        """Of the champion's entry and the best others, each with its first seed."""
+        firsts = {one.cell.model: one for one in reversed(self._results)}
+        champion = [self.bulletin.champion.model] if self.bulletin.champion else []
+        models = dict.fromkeys([*champion, *(row.model for row in self.board.rows)])
+        return examples(self._files, [firsts[one] for one in models if one in firsts][:_COMPARED])
+
+    def best_trials(self) -> list[tables.Column]:
+        rows = (row for result in self._results for row in trial_rows(result))
+        best = list({row["model"]: row for row in rows if row["best"]}.values())
+        if not best:
+            return []
+        return [
+            tables.Column("model", [row["model"] for row in best], numeric=False),
+            tables.Column("trial", [str(row["trial"]) for row in best]),
+            tables.Column(
+                f"validation {heading(best[0]['metric'])}", [f"{r['value']:.4f}" for r in best]
+            ),
+            tables.Column("settings", list(map(settings_in_words, best)), numeric=False),
+        ]
 
     def favourites(self) -> list[tuple[str, str | None, float]]:
         """The items that the best model lists most: id, title and the share of its lists."""
@@ -153,23 +166,21 @@ def write_report(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     # Vega escapes all the text that it draws.
-    environment.filters["svg"] = lambda chart: Markup(charts.svg(chart))
+    environment.filters["svg"] = lambda chart: Markup(drawing.svg(chart))
     page = environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
         name=name,
         description=description,
-        unranked=[
-            one for one in bulletins if one not in [section.bulletin for section in sections]
-        ],
+        bulletins=bulletins,
         sections=sections,
         tables=tables,
         histogram=charts.histogram,
         versions=keys.library_versions(_LIBRARIES),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / FILE).write_text(page, encoding="utf-8")
     for section in sections:
         place = f"{slug(section.board.dataset)}.{slug(section.board.protocol)}"
         if (curve := charts.accuracy_and_diversity(section.board)) is not None:
-            (folder / f"recall-ild.{place}.png").write_bytes(charts.png(curve))
+            (folder / f"recall-ild.{place}.png").write_bytes(drawing.png(curve))
         if section.audit:
             content = section.audit.path("audit.json").read_bytes()
             (folder / f"audit.{place}.json").write_bytes(content)

@@ -39,6 +39,15 @@ def upload(client: MlflowClient, run: Run, source: Path) -> None:
         raise UnavailableError(f"cannot write MLflow's artifacts: {error}") from None
 
 
+def download(client: MlflowClient, run: Run, name: str, target: Path) -> Path | None:
+    """A file at the top of the run's, into the folder `target`. None if it is gone."""
+    if name not in listing(client, run):
+        return None
+    if folder := local_folder(run.info.artifact_uri):
+        return Path(shutil.copyfile(folder / name, target / name))
+    return Path(client.download_artifacts(run.info.run_id, name, str(target)))
+
+
 def listing(client: MlflowClient, run: Run, under: str = "", deep: bool = False) -> dict[str, int]:
     """Sizes by path. Unless `deep`, folders are listed in place of their files."""
     return dict(_entries(client, run, under, deep))

@@ -8,11 +8,14 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
+from pipeline.publishing.descriptions import linked, rewritten
 from pipeline.publishing.tracking.connection import Tracker
+from pipeline.publishing.tracking.database import is_embedded
 from pipeline.publishing.tracking.links import Origin
-from pipeline.publishing.tracking.tags import CONTENT, KEY
+from pipeline.publishing.tracking.tags import CONTENT, DESCRIPTION, KEY
 from pipeline.store import keys
 
+LONGEST_DESCRIPTION = 5000  # That every database behind MLflow takes.
 _TASK = "airflow."
 
 
@@ -24,6 +27,11 @@ class Experiment:
     @property
     def client(self) -> MlflowClient:
         return self.tracker.client
+
+    @property
+    def is_private(self) -> bool:
+        """Or another store may write to it too."""
+        return is_embedded(self.origin.settings)
 
     @cached_property
     def id(self) -> str:
@@ -85,14 +93,21 @@ class Experiment:
             synchronous=True,
         )
 
-    def task_tags(self, run: Run, action: str) -> dict[str, str]:
-        """Tags that link to the Airflow task, also from the run's description."""
-        if not self.origin.task_url:
-            return {}
-        links = {tag: url for tag, url in run.data.tags.items() if tag.startswith(_TASK)}
-        links[_TASK + action] = self.origin.task_url
-        tasks = ", ".join(f"[{tag.removeprefix(_TASK)}](<{url}>)" for tag, url in links.items())
-        return links | {"mlflow.note.content": f"Airflow tasks: {tasks}"}
+    def task_tags(self, action: str) -> dict[str, str]:
+        return {_TASK + action: self.origin.task_url} if self.origin.task_url else {}
+
+    def describe(self, run: Run, *blocks: str) -> None:
+        """In Markdown, with links to the Airflow tasks that the run's tags name."""
+        tags = run.data.tags
+        tasks = [
+            linked(tag.removeprefix(_TASK), tags[tag])
+            for tag in sorted(tags)
+            if tag.startswith(_TASK)
+        ]
+        # Not last, where a long description is cut.
+        ours = [*blocks[:1], f"Airflow tasks: {', '.join(tasks)}" if tasks else "", *blocks[1:]]
+        if text := rewritten(tags.get(DESCRIPTION), ours, LONGEST_DESCRIPTION):
+            self.tag(run, **{DESCRIPTION: text})
 
     def tag(self, run: Run, **tags: str) -> None:
         """Writes those that differ."""
@@ -100,7 +115,7 @@ class Experiment:
             self.log(run, tags=changed)
             run.data.tags.update(changed)
 
-    def finish(self, run: Run, content: str) -> None:
+    def finish(self, run: Run, content: str, status: str = "FINISHED") -> None:
         """Marks the run as whole."""
-        self.client.set_terminated(run.info.run_id, end_time=run.info.end_time)
+        self.client.set_terminated(run.info.run_id, status, end_time=run.info.end_time)
         self.tag(run, **{CONTENT: content})

@@ -6,7 +6,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from pipeline import progress
-from pipeline.publishing.tracking.links import Origin, run_link, sqlite_file, tracking_uri
+from pipeline.publishing.tracking.links import (
+    Origin,
+    page_link,
+    run_route,
+    sqlite_file,
+    tracking_uri,
+)
 from pipeline.store.result import Cell
 
 KEYED = False  # Showing a curve changes no result.
@@ -82,11 +88,11 @@ class _Mirror:
             return
         if run.info.status != "RUNNING" and not self._closed.is_set():
             experiment.client.update_run(run.info.run_id, "RUNNING")
-        if tags := experiment.task_tags(run, "train"):
-            experiment.log(run, tags=tags)
-            progress.say(
-                f"  MLflow: {run_link(self._origin.settings, experiment_id, run.info.run_id)}"
-            )
+        if tags := experiment.task_tags("train"):
+            experiment.tag(run, **tags)
+            experiment.describe(run)
+            route = run_route(experiment_id, run.info.run_id)
+            progress.say(f"  MLflow: {page_link(self._origin.settings, route)}")
         curve = CurveLog(experiment, run)
         while not self._closed.is_set():
             curve.extend(self._curve)

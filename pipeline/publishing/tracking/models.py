@@ -6,11 +6,13 @@ from pathlib import Path
 
 import mlflow.pyfunc
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ParamSchema, ParamSpec
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType, Array
 
 from pipeline.store.outputs import Output
 
 FOLDER = "model"
+_OUTPUTS = Schema([ColSpec(AnyType(), "user"), ColSpec(Array(DataType.string), "items")])
 
 
 def save_model(package: Output, target: Path) -> None:
@@ -29,7 +31,7 @@ def save_model(package: Output, target: Path) -> None:
             # No input schema: it would refuse ids that are given as numbers.
             mlflow_model=Model(
                 signature=ModelSignature(
-                    params=ParamSchema([ParamSpec("k", "long", info["length"])])
+                    outputs=_OUTPUTS, params=ParamSchema([ParamSpec("k", "long", info["length"])])
                 )
             ),
             pip_requirements=info["requirements"],

@@ -8,8 +8,9 @@ from mlflow.entities import Dataset, DatasetInput, Run
 
 from pipeline.publishing.tracking import artifacts, models
 from pipeline.publishing.tracking.experiment import Experiment
-from pipeline.publishing.tracking.tags import CONTENT, FILES, PARENT
-from pipeline.publishing.trials import trial_rows, write_trials
+from pipeline.publishing.tracking.tags import CONTENT, FILES
+from pipeline.publishing.tracking.trial_runs import publish_trials
+from pipeline.publishing.trials import write_trials
 from pipeline.store import keys
 from pipeline.store.names import short_date
 from pipeline.store.outputs import Output
@@ -68,11 +69,12 @@ def publish_result(experiment: Experiment, result: Result, package: Output | Non
     run = _run_for(experiment, result)
     _log_figures(experiment, run, result)
     log_files(experiment, run, result, package)
-    tuned = result.sources.get("tuned")
+    tuned, search = result.sources.get("tuned"), []
     if tuned and "searcher" in tuned.info:
         experiment.tag(run, tuned_from=tuned.info["searcher"])
     elif tuned:
-        _log_trials(experiment, run, result, tuned)
+        search = publish_trials(experiment, run, result, tuned)
+    experiment.describe(run, *search)
     experiment.finish(run, result.identity)
     return run
 
@@ -145,34 +147,13 @@ def _log_figures(experiment: Experiment, run: Run, result: Result) -> None:
         for name, value in values.items()
     ]
     tags = {f"version.{name}": value for name, value in keys.library_versions(_LIBRARIES).items()}
-    tags |= experiment.task_tags(run, "publish") | {"fingerprint": result.fingerprint}
+    tags |= experiment.task_tags("publish") | {"fingerprint": result.fingerprint}
     if result.notes:
         tags["notes"] = "; ".join(result.notes)
     if trained:
         tags |= {f"hardware.{name}": value for name, value in trained.info["hardware"].items()}
         CurveLog(experiment, run).extend(trained.info["curve"])
     experiment.log(run, metrics, result.settings, tags)
+    run.data.tags.update(experiment.task_tags("publish"))
     dataset = Dataset(result.cell.dataset, result.fingerprint, "code", "{}")
     client.log_inputs(run_id, [DatasetInput(dataset)])
-
-
-def _log_trials(experiment: Experiment, parent: Run, result: Result, tuned: Output) -> None:
-    """Under the first result to be published of those that share the tuning."""
-    cell = result.cell
-    tags = cell.model_dump(exclude={"seed"}) | {"kind": "trial", "fingerprint": result.fingerprint}
-    for trial, row in zip(tuned.info["trials"], trial_rows(result), strict=True):
-        marks = {"state": trial["state"], "metric": row["metric"], "best": str(row["best"]).lower()}
-        run = experiment.open(
-            keys.digest([cell.as_of, tuned.ref, trial["number"]]),
-            f"{cell.model} / trial {trial['number']}" + " (best)" * row["best"],
-            tags | marks | {PARENT: parent.info.run_id},
-        )
-        if run.info.status == "RUNNING":
-            metrics = [("train/validation", v, epoch) for epoch, v in enumerate(trial["curve"], 1)]
-            metrics.append(("trial/seconds", trial["seconds"], 0))
-            if trial["value"] is not None:
-                metrics.append(("trial/validation", trial["value"], 0))
-            params = {f"model.{name}": value for name, value in trial["settings"].items()}
-            experiment.log(run, metrics, params)
-            status = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
-            experiment.client.set_terminated(run.info.run_id, status[trial["state"]])

@@ -6,10 +6,13 @@ from pipeline.errors import SeqbenchError
 from pipeline.ledger.facts import Record
 from pipeline.publishing.bulletin import registry_name
 from pipeline.publishing.tracking import artifacts, champion, runs
-from pipeline.publishing.tracking.database import is_embedded
+from pipeline.publishing.tracking.entries import publish_entries
 from pipeline.publishing.tracking.experiment import Experiment
+from pipeline.publishing.tracking.models import FOLDER
+from pipeline.publishing.tracking.overview import publish_overview
 from pipeline.publishing.tracking.parent import publish_summary
 from pipeline.publishing.tracking.receipts import Receipt
+from pipeline.publishing.tracking.replaced import mark_current, mark_replaced
 from pipeline.publishing.tracking.tags import CONTENT, KEY, PARENT, REPORT, SUPERSEDED
 from pipeline.publishing.tracking.view import Day, View
 
@@ -21,7 +24,9 @@ class Sync:
         found = sorted(experiment.runs(""), key=lambda run: run.info.lifecycle_stage == "active")
         self._models = [run for run in found if run.data.tags.get("kind") == "model"]
         self._parents = [run for run in found if run.data.tags.get("kind") == "benchmark"]
-        self._by_content = {run.data.tags.get(CONTENT): run for run in self._models}
+        active = (run for run in found if run.info.lifecycle_stage == "active")
+        self._entries = [run for run in active if run.data.tags.get("kind") == "entry"]
+        self._by_content = {run.data.tags.get(CONTENT, ""): run for run in self._models}
         self._by_key = {run.data.tags.get(KEY): run for run in self._parents}
         self._checked: list[Run] = []
         self._lost_files = False
@@ -35,6 +40,8 @@ class Sync:
         self._supersede([run for run in parents.values() if run])
         if view.moves_alias:
             self._move_aliases(holders)
+            publish_entries(self._experiment, view, self._entries, self._by_content)
+            publish_overview(self._experiment, view)
         own = parents.get(view.as_of)
         return Receipt(
             experiment_id=self._experiment.id,
@@ -47,8 +54,8 @@ class Sync:
         children = [run for record in day.records if (run := self._result(record, checks))]
         parent = self._parent(day, checks)
         for child in children:
-            tags = {PARENT: parent.info.run_id} if parent else {}
-            self._experiment.tag(child, **tags, **{SUPERSEDED: "false"})
+            self._experiment.tag(child, **{PARENT: parent.info.run_id} if parent else {})
+            mark_current(self._experiment, child)
         return parent
 
     def _result(self, record: Record, checks: bool = True, is_champion: bool = False) -> Run | None:
@@ -98,24 +105,30 @@ class Sync:
 
     def _supersede(self, parents: list[Run]) -> None:
         """On a shared server, the runs of another store's benchmark of this name are left alone."""
-        state, tag = self._view.state, self._experiment.tag
-        owns_all = is_embedded(self._experiment.origin.settings)
+        state, experiment = self._view.state, self._experiment
+        for run in parents:
+            mark_current(experiment, run)
         active = [run for run in self._models if run.info.lifecycle_stage == "active"]
-        theirs = set()
+        current = [run for run in active if run.data.tags.get(CONTENT) in state.current]
+        heirs = {key: run for run in (*parents, *current) for key in _posts(run)}
+        replaced, theirs = [], set()
         for run in active:
             content = run.data.tags.get(CONTENT)
             if content in state.current:
                 continue
-            if content in state.known or (owns_all and SUPERSEDED in run.data.tags):
-                tag(run, **{SUPERSEDED: "true"})
+            if content in state.known or (experiment.is_private and SUPERSEDED in run.data.tags):
+                replaced.append(run)
             elif content:
                 theirs.add(run.data.tags.get(PARENT))
-        current = {run.info.run_id for run in parents}
-        for run in parents:
-            tag(run, **{SUPERSEDED: "false"})
-        for run in self._parents:
-            if run.info.lifecycle_stage == "active" and run.info.run_id not in current | theirs:
-                tag(run, **{SUPERSEDED: "true"})
+        stay = {run.info.run_id for run in parents} | theirs
+        replaced += [
+            run
+            for run in self._parents
+            if run.info.lifecycle_stage == "active" and run.info.run_id not in stay
+        ]
+        for run in replaced:
+            wanted = [*_posts(run), (run.data.tags.get("as_of"),)]
+            mark_replaced(experiment, run, next(filter(None, map(heirs.get, wanted)), None))
 
     def _move_aliases(self, holders: list[Run | None]) -> None:
         view, client = self._view, self._client
@@ -140,19 +153,26 @@ class Sync:
                     f"{held.uri} is on a model that this store has never seen. Give the benchmark "
                     "another name, or take the alias with `seqbench promote`"
                 )
-            elif package := view.restocks.get(standing.place):
-                champion.crown(
-                    client, held, run, runs.log_restocked(self._experiment, run, package)
-                )
             else:
-                champion.crown(client, held, run)
+                package = view.restocks.get(standing.place)
+                folder = runs.log_restocked(self._experiment, run, package) if package else FOLDER
+                champion.crown(client, held, run, folder, view.result_of(standing.champion.record))
         if problems:
             raise SeqbenchError("\n".join(problems))
 
     def _is_anothers(self, name: str) -> bool:
-        if is_embedded(self._experiment.origin.settings):
+        if self._experiment.is_private:
             return False
         held = champion.aliased(self._client, name)
         return bool(
             held and CONTENT in held.tags and held.tags[CONTENT] not in self._view.state.known
         )
+
+
+def _posts(run: Run) -> list[tuple[str | None, ...]]:
+    """What a successor would have in common with the run, the closest first."""
+    tags = run.data.tags
+    if tags.get("kind") == "benchmark":
+        return [(tags.get("as_of"),)]
+    entry = tuple(map(tags.get, ("as_of", "dataset", "protocol", "model")))
+    return [(*entry, tags.get("seed")), entry]

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from pipeline.evaluation.leaderboard import Board
+from pipeline.ledger.current import Edition
 from pipeline.ledger.facts import Place, Record
 from pipeline.ledger.state import Standing, State
-from pipeline.publishing.bulletin import Holder, holder
+from pipeline.publishing.bulletin import Bulletin, Holder, bulletin, holder
+from pipeline.publishing.tracking.links import view_id
 from pipeline.store import keys
 from pipeline.store.outputs import Output
 from pipeline.store.result import Result
@@ -34,6 +37,7 @@ class Day:
 @dataclass(frozen=True)
 class View:
     benchmark: str
+    description: str
     state: State
     as_of: datetime | None  # The date in hand, whose report is brought up to date.
     moves_alias: bool
@@ -61,8 +65,43 @@ class View:
     @cached_property
     def reports(self) -> dict[datetime | None, Output]:
         """Those that name today's champion. Another date's is remade only if its verdict moves."""
-        fresh = [day for day in self.days if day.as_of == self.as_of or day is self.days[-1]]
+        latest = (latest_edition(standing) for standing in self.state.standings.values())
+        dates = {self.as_of, *(edition.as_of for edition in latest if edition)}
+        fresh = [day for day in self.days if day.as_of in dates]
         return {day.as_of: self.summary_of(day.as_of) for day in fresh}
+
+    @cached_property
+    def boards(self) -> dict[Place, Board]:
+        """Each split's latest."""
+        found: dict[Place, Board] = {}
+        for place, standing in self.state.standings.items():
+            if edition := latest_edition(standing):
+                boards = (Board(**one) for one in self.reports[edition.as_of].info["boards"])
+                by_place = {(one.dataset, one.protocol): one for one in boards}
+                found |= {place: by_place[place]} if place in by_place else {}
+        return found
+
+    @cached_property
+    def bulletins(self) -> list[Bulletin]:
+        """On each split's latest date, which may have no result."""
+        found = []
+        for place, standing in self.state.standings.items():
+            edition = next(reversed(standing.editions.values()))
+            told, board = bulletin(self.benchmark, standing, edition.as_of), self.boards.get(place)
+            if edition.sources or edition.last.fault:  # Or the split has left the file.
+                found.append(told.beside(board) if board and edition.records else told)
+        return found
+
+    @cached_property
+    def pages(self) -> dict[str, str]:
+        """The ids of the splits' saved views, by name."""
+        found = {}
+        for place in self.boards:
+            found[f"Leaderboard: {' / '.join(place)}"] = view_id("leaderboard", place)
+            editions = self.state.standings[place].editions.values()
+            if sum(bool(one.as_of and one.records) for one in editions) > 1:
+                found[f"Over the dates: {' / '.join(place)}"] = view_id("dates", place)
+        return found
 
     @cached_property
     def champions(self) -> list[tuple[Holder, Record]]:
@@ -86,6 +125,12 @@ class View:
                 {str(date): summary.key for date, summary in self.reports.items()},
                 [held.model_dump_json() for held, _ in self.champions],
                 [package.key for package in self.restocks.values()],
-                [str(self.as_of), self.moves_alias],
+                [one.model_dump_json() for one in self.bulletins],
+                [str(self.as_of), self.moves_alias, self.description],
             ]
         )
+
+
+def latest_edition(standing: Standing) -> Edition | None:
+    """With results."""
+    return next((one for one in reversed(standing.editions.values()) if one.records), None)

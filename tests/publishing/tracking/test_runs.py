@@ -106,7 +106,7 @@ def test_two_publishers_that_both_create_a_run_leave_one(tmp_path, mlflow_client
         first, second = pool.map(sync, [results.job, replace(results.job)])
     (run,) = runs(mlflow_client)
     [parent] = runs(mlflow_client, "benchmark")
-    assert first.parent_id == second.parent_id == parent.info.run_id
+    assert first == second and parent.info.run_id in first.url
     assert len(mlflow_client.search_model_versions()) == 1
     assert steps_of(mlflow_client, run, "test/map") == [0]
     assert flags(mlflow_client) == ["false"]

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -90,3 +91,13 @@ def require_free(host: str, port: int, remedy: str) -> None:
         socket.create_server((host, port)).close()
     except OSError as error:
         raise SeqbenchError(f"cannot listen on {host}:{port}: {error.strerror}; {remedy}") from None
+
+
+def fetched(url: str) -> bytes | None:
+    """From a server of ours, so through no proxy. None until it answers."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, timeout=10) as response:
+            return response.read()
+    except OSError:
+        return None

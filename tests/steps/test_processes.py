@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from pipeline.errors import SeqbenchError, UnavailableError
-from pipeline.orchestration.processes import processes
 from pipeline.orchestration.up import up
+from pipeline.steps.processes import processes
 
 # Starts a child in a session of its own, as Airflow does for a task.
 SERVER = """
