@@ -1,6 +1,9 @@
 """Takes stock of a user's files for the store: whole ones only, and each content once."""
 
+import gzip
+import os
 import time
+import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -72,6 +75,15 @@ def deliveries(role: str, files: dict[str, Path]) -> list[Delivery]:
     return _INDEX.validate_json(files[f"{role}.json"].read_bytes())
 
 
+def _is_whole_gzip(path: Path) -> bool:
+    """Its checksum settles that a hundred times faster than reading its rows would."""
+    try:
+        with gzip.open(path) as file:
+            return file.seek(0, os.SEEK_END) > 0
+    except OSError, EOFError, zlib.error:
+        return False
+
+
 def _require_arrived(
     path: Path,
     name: str,
@@ -82,7 +94,7 @@ def _require_arrived(
     """A file that does not end as whole ones do is read, to see whether its end is at fault."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 4))
-        if file.read().endswith((b"\n", b"\r", b"PAR1")):
+        if file.read().endswith((b"\n", b"\r", b"PAR1")) or _is_whole_gzip(path):
             return
         try:
             with TemporaryDirectory(dir=scratch) as folder, database(scratch) as db:

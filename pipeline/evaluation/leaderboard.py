@@ -20,6 +20,9 @@ class Figure(BaseModel):
     spread: float | None  # The standard deviation over seeds, if there are several.
     margin: float | None  # Half the 95% interval, if the metric has a value for each query.
 
+    def __str__(self) -> str:
+        return f"{self.mean:.4f}" + (f" ±{self.margin:.4f}" if self.margin else "")
+
 
 class Row(BaseModel):
     model: str

@@ -72,6 +72,9 @@ class Standing:
         judged = self.judged.get(edition.basis.id) if edition.basis else None
         return bool(judged and not judged.fault)
 
+    def has_failed(self, edition: Edition, model: str) -> bool:
+        return any(one.state == "failed" for _, one in self._judgements(edition, [model]))
+
     def alarms(self, as_of: datetime | None, models: Container[str]) -> list[str]:
         """Why a run of these models fails the gate. A model that crashed has failed it already."""
         findings = self._findings(self.editions[as_of], models)

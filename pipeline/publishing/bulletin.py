@@ -15,7 +15,7 @@ from pipeline.store.names import heading, occasion, slug
 from pipeline.store.result import grouped
 
 if TYPE_CHECKING:
-    from pipeline.evaluation.leaderboard import Board, Row
+    from pipeline.evaluation.leaderboard import Board
 
 NO_CHAMPION = "There is no champion."
 MOST_NAMED = 5  # Models in a sentence.
@@ -32,6 +32,7 @@ class Holder(BaseModel, frozen=True):
     metric: str
     validation: float | None  # The mean over seeds.
     reason: str
+    is_held: bool = False  # It keeps the alias, as a later run could not take it.
 
     @property
     def uri(self) -> str:
@@ -122,6 +123,7 @@ def holder(benchmark: str, standing: Standing) -> Holder | None:
         identity=champion.record.identity,
         metric=champion.metric,
         validation=champion.version.mean("validation", champion.metric),
+        is_held=bool(champion.held),
         reason=champion.reason + (waiting if standing.questions else ""),
     )
 
@@ -197,16 +199,16 @@ def _validation(edition: Edition) -> str:
 
 
 def _winner(board: Board, champion: str | None) -> str:
-    def figure(row: Row) -> str:
-        one = row.figures[board.metric]
-        return f"{one.mean:.4f}" + (f" ±{one.margin:.4f}" if one.margin else "")
-
     best, *others = board.ranked
-    words = f"The best test {heading(board.metric)} is that of {best.model}, {figure(best)}"
+    words = f"The best test {heading(board.metric)} is that of {best.model}, {best.figures[board.metric]}"
     if tied := [row.model for row in others if row.tied]:
         words += f", which cannot be told from {in_short(tied)}"
     elif any(row.p_value is not None for row in others):
         words += ", which beats all others" + " with these weights" * best.is_one_draw
     return (
-        words + "".join(f"; {r.model} has {figure(r)}" for r in others if r.model == champion) + "."
+        words
+        + "".join(
+            f"; {r.model} has {r.figures[board.metric]}" for r in others if r.model == champion
+        )
+        + "."
     )

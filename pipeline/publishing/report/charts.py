@@ -70,7 +70,7 @@ def trade_off(board: Board, across: str, up: str, logarithmic: bool = False) -> 
         records = [record | {"x": max(record["x"], 0.1)} for record in records]
         scale = alt.Scale(type="log", padding=16, nice=False)
     base = plot(records).encode(
-        alt.X("x:Q", title=heading(across), scale=scale),
+        alt.X("x:Q", title=heading(across).replace("_", " "), scale=scale),
         alt.Y("y:Q", title=heading(up), scale=alt.Scale(zero=False, padding=12)),
         colour(board, records),
     )

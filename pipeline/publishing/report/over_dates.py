@@ -90,7 +90,9 @@ class OverDates:
         )
         layers = [
             plot(others, height, width).mark_line(size=1, color="#d9dee3").encode(across, up, line),
-            leaders.mark_area(opacity=0.13).encode(alt.Y("low:Q"), alt.Y2("high:Q"), line),
+            leaders.mark_area(opacity=0.13).encode(
+                alt.Y("low:Q", scale=alt.Scale(zero=False)), alt.Y2("high:Q"), line
+            ),
             leaders.mark_line(size=2, point=len(days) <= _MOST_POINTS).encode(up, dashes, line),
             changes.mark_rule(strokeDash=[2, 3]),
             changes.mark_point(size=150, strokeWidth=2, opacity=1).encode(up),

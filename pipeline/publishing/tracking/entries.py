@@ -11,7 +11,7 @@ from pipeline.ledger.state import Standing
 from pipeline.publishing.descriptions import as_text, grid, linked
 from pipeline.publishing.tracking.experiment import Experiment
 from pipeline.publishing.tracking.links import run_route, split_name
-from pipeline.publishing.tracking.tags import CONTENT, LINE, RESULT, SPLIT
+from pipeline.publishing.tracking.tags import CONTENT, LINE, RESULT, SPLIT, figure_tag
 from pipeline.publishing.tracking.view import View, latest_edition
 from pipeline.publishing.trend import dates_up_to
 from pipeline.store import keys
@@ -116,17 +116,19 @@ def _tags(series: Series, board: Board | None) -> dict[str, str]:
     tags = {"dataset": dataset, "protocol": protocol, "model": series.model}
     tags |= {SPLIT: split_name(series.standing.place), RESULT: seeds[0].identity}
     tags |= {"date": occasion(series.last.as_of) if series.last.as_of else "none"}
-    tags |= {"seeds": str(len(seeds)), "rank": "none", "interval": "", "standing": ""}
+    tags |= {"seeds": str(len(seeds)), "rank": "none", "standing": ""}
     champion = series.standing.champion
     for rank, row in enumerate(board.rows if board else [], 1):
         if board and row.model == series.model:
-            marks = ["champion"] if champion and champion.version.model == row.model else []
-            marks += ["best"] * (rank == 1) + ["tied with the best"] * row.tied
+            marks = ["failed the gate"] * series.standing.has_failed(series.last, row.model)
+            if champion and champion.version.model == row.model:
+                marks.append("champion" if champion.record in seeds else "champion earlier")
+            marks += ["best"] * (rank == 1) + ["tied"] * row.tied
             marks += ["unranked"] * (board.metric not in row.figures)
             # Tags sort as text.
             tags |= {"rank": f"{rank:03}", "standing": ", ".join(marks)}
-            if (figure := row.figures.get(board.metric)) and figure.margin is not None:
-                tags["interval"] = f"{figure.mean:.4f} ±{figure.margin:.4f}"
+            figure = row.figures.get(board.metric)
+            tags[figure_tag(board.metric)] = str(figure or "")
     return tags
 
 

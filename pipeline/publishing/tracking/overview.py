@@ -8,10 +8,11 @@ from pipeline.evaluation.leaderboard import Board
 from pipeline.publishing.descriptions import as_text, linked, rewritten
 from pipeline.publishing.tracking.experiment import LONGEST_DESCRIPTION, Experiment
 from pipeline.publishing.tracking.links import SEEDS_VIEW, VIEW_TAG, split_name, view_id, view_route
-from pipeline.publishing.tracking.tags import DESCRIPTION, FIRST_VIEW, SPLIT, SUPERSEDED
+from pipeline.publishing.tracking.tags import DESCRIPTION, FIRST_VIEW, SPLIT, SUPERSEDED, figure_tag
 from pipeline.publishing.tracking.view import View
 
 _CURRENT = f"tags.{SUPERSEDED} = 'false'"
+_LONG_NAME = 420  # Pixels.
 _NAME_COLUMN = "attributes.`Run Name`"
 
 
@@ -33,12 +34,12 @@ def publish_overview(experiment: Experiment, view: View) -> None:
 
 
 def _description(experiment: Experiment, view: View) -> Iterator[str]:
-    yield as_text(view.description)
+    """Only the first line shows until it is unfolded, also on the pages for language models."""
+    links = [linked(name, view_route(experiment.id, key)) for name, key in view.pages.items()]
+    yield " - ".join(filter(None, [*links[:1], as_text(view.description)]))
+    yield ", ".join(links[1:])
     for bulletin in view.bulletins:
         yield f"**{as_text(bulletin.title)}.** {as_text(' '.join(bulletin.lines))}"
-    yield ", ".join(
-        linked(name, view_route(experiment.id, key)) for name, key in view.pages.items()
-    )
 
 
 def _views(view: View) -> Iterator[tuple[str, str, dict[str, Any]]]:
@@ -46,59 +47,62 @@ def _views(view: View) -> Iterator[tuple[str, str, dict[str, Any]]]:
     names = {key: name for name, key in view.pages.items()}
     for place, board in view.boards.items():
         entries = f"tags.kind = 'entry' and tags.{SPLIT} = '{split_name(place)}'"
-        metrics = [f"{part}/{board.metric}" for part in ("test", "validation")]
-        tags = ["interval", "standing", "date"]
+        metrics = _metrics(f"test/{board.metric}", f"validation/{board.metric}")
+        columns = [*_tags(figure_tag(board.metric), "standing"), *metrics, *_tags("date", "seeds")]
         key = view_id("leaderboard", place)
-        yield key, names[key], _table(f"{entries} and tags.rank != 'none'", metrics, tags, "rank")
+        yield key, names[key], _table(f"{entries} and tags.rank != 'none'", columns, "rank")
         if (key := view_id("dates", place)) in names:
-            lines = _table(f"{entries} and tags.date != 'none'", metrics, [], "rank")
+            lines = _table(f"{entries} and tags.date != 'none'", metrics, "rank")
             yield key, names[key], lines | _chart(board)
-    deciding = list(dict.fromkeys(f"test/{board.metric}" for board in view.boards.values()))
-    seeds = _table(
-        f"tags.kind = 'model' and {_CURRENT}", [*deciding, "test/train_seconds"], [], SPLIT, 440
+    deciding = dict.fromkeys(f"test/{board.metric}" for board in view.boards.values())
+    columns, where = (
+        _metrics(*deciding, "test/train_seconds"),
+        f"tags.kind = 'model' and {_CURRENT}",
     )
-    yield SEEDS_VIEW, "Every current seed", seeds
-    verdicts = _table(f"tags.kind = 'benchmark' and {_CURRENT}", [], ["verdict", "causes"], "as_of")
+    yield SEEDS_VIEW, "Every current seed", _table(where, columns, "dataset", _LONG_NAME)
+    verdicts = _table(
+        f"tags.kind = 'benchmark' and {_CURRENT}", _tags("verdict", "causes"), "as_of"
+    )
     yield "seqbench-verdicts", "Verdicts and reports", verdicts | {"orderByAsc": False}
-    trials = _table(
-        "tags.kind = 'trial' and tags.best = 'true'",
-        ["trial/validation"],
-        ["metric", "as_of"],
-        SPLIT,
-        440,
-    )
-    yield "seqbench-trials", "Best trials", trials
+    columns = [*_metrics("trial/validation"), *_tags("metric", "as_of")]
+    where = "tags.kind = 'trial' and tags.best = 'true'"
+    yield "seqbench-trials", "Best trials", _table(where, columns, SPLIT, _LONG_NAME)
 
 
-def _table(
-    where: str, metrics: list[str], tags: list[str], order: str, name_width: int = 240
-) -> dict[str, Any]:
+def _table(where: str, columns: list[str], order: str, name_width: int = 200) -> dict[str, Any]:
     """Any order but MLflow's own also unfolds runs from under their parents."""
-    columns = [*(f"metrics.`{name}`" for name in metrics), *(f"tags.`{name}`" for name in tags)]
     return {
         "searchFilter": where,
         "selectedColumns": columns,
-        "columnWidths": {_NAME_COLUMN: name_width},
+        "columnOrder": [_NAME_COLUMN, *columns],
+        "columnWidths": dict.fromkeys(columns, 140) | {_NAME_COLUMN: name_width},
         "orderByKey": f"tags.`{order}`",
         "orderByAsc": True,
     }
 
 
+def _tags(*names: str) -> list[str]:
+    return [f"tags.`{name}`" for name in names]
+
+
+def _metrics(*names: str) -> list[str]:
+    return [f"metrics.`{name}`" for name in names]
+
+
 def _chart(board: Board) -> dict[str, Any]:
-    chart = {"type": "LINE", "metricKey": f"test/{board.metric}", "xAxisKey": "time"}
-    chart |= {"uuid": "dates", "metricSectionId": "dates"}
+    chart = {
+        "uuid": "dates",
+        "metricSectionId": "dates",
+        "type": "LINE",
+        "metricKey": f"test/{board.metric}",
+        "xAxisKey": "time",
+        "displayPoints": True,
+        "lineSmoothness": 0,  # MLflow's own would draw figures that no date had.
+    }
     section = {"uuid": "dates", "name": "Over the dates", "display": True, "isReordered": True}
     return {
-        "compareRunCharts": [
-            chart
-            | {
-                "useGlobalXaxisKey": False,
-                "displayPoints": True,
-                "deleted": False,
-                "isGenerated": False,
-            }
-        ],
-        "compareRunSections": [section | {"columns": 1, "cardHeight": 480}],
+        "compareRunCharts": [chart],
+        "compareRunSections": [section | {"columns": 1}],
         "isAccordionReordered": True,
-        "globalLineChartConfig": {"xAxisKey": "time", "lineSmoothness": 0},
+        "runListHidden": True,
     }

@@ -12,3 +12,8 @@ NAME = "mlflow.runName"
 SPLIT = "split"
 PARENT = "mlflow.parentRunId"
 SUPERSEDED = "superseded"
+
+
+def figure_tag(metric: str) -> str:
+    """Holds an entry's mean and interval as text, as MLflow's table cuts a metric's digits off."""
+    return f"test {metric}"
