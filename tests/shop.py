@@ -164,3 +164,12 @@ def _date(run):
 def _report(parent):
     folder = Path(parent.info.artifact_uri.removeprefix("file://"))
     return html.unescape((folder / "report.html").read_text(encoding="utf-8"))
+
+
+def earlier_copies(one, count):
+    """Of a round in the ledger, for each of the days before it."""
+    steps = map(timedelta, range(1, count + 1))
+    return [
+        one.model_copy(update={"as_of": one.as_of - step, "at": one.at - step, "newest": None})
+        for step in steps
+    ]

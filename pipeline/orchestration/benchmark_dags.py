@@ -93,6 +93,7 @@ def _build_dag(benchmark: Benchmark, steps: Plan, is_served: bool) -> DAG:
         None,
         type=["null", "string"],
         pattern=_YEAR_FIRST,
+        **{"$comment": "Write the year first, as in 2024-03-01."},  # The refusal quotes it.
         title="As of",
         description="Use only events before this time, such as 2024-03-01 (UTC).",
     )

@@ -200,15 +200,12 @@ def _validation(edition: Edition) -> str:
 
 def _winner(board: Board, champion: str | None) -> str:
     best, *others = board.ranked
-    words = f"The best test {heading(board.metric)} is that of {best.model}, {best.figures[board.metric]}"
+    figures = {row.model: row.figures[board.metric] for row in board.ranked}
+    words = f"The best test {heading(board.metric)} is that of {best.model}, {figures[best.model]}"
     if tied := [row.model for row in others if row.tied]:
         words += f", which cannot be told from {in_short(tied)}"
     elif any(row.p_value is not None for row in others):
         words += ", which beats all others" + " with these weights" * best.is_one_draw
-    return (
-        words
-        + "".join(
-            f"; {r.model} has {r.figures[board.metric]}" for r in others if r.model == champion
-        )
-        + "."
-    )
+    if champion and champion != best.model and champion in figures:
+        words += f"; {champion} has {figures[champion]}"
+    return f"{words}."

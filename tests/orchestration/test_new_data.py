@@ -157,3 +157,19 @@ def test_a_rerun_that_cannot_read_the_files_is_not_started_again(tmp_path):
     shop.run([22])
     bad.unlink()
     assert shop.reruns() == found
+
+
+def test_a_rerun_names_the_files_and_counts_the_events_before_its_date(tmp_path):
+    shop = Shop(tmp_path)
+    shop.deliver("a", 16)
+    shop.deliver("b", 20)
+    write_events(tmp_path / "events.csv", walks()[1:])
+    files = "New: events-a.csv, events-b.csv. Changed: events.csv."
+    assert new_data.reasons(Job(shop.benchmark), [at(day) for day in shop.reruns()]) == {
+        at(
+            18
+        ): f"In shop, 1 event came late and 1 event went, from 2023-11-14 to 2023-11-16. {files}",
+        at(
+            22
+        ): f"In shop, 2 events came late and 1 event went, from 2023-11-14 to 2023-11-20. {files}",
+    }

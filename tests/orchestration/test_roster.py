@@ -83,6 +83,7 @@ def test_o8_airflow_finds_each_part_in_a_file_and_the_refusal_among_its_errors(a
     printed = subprocess.check_output(command, env=private_airflow(tmp_path / "airflow"))
     own = [f"own-{number}" for number in range(PARTS)]
     files, [error] = json.loads(printed.splitlines()[-1])
+    assert files.pop(f"own-{PARTS}") == "benchmarks.py"  # It only shows the cause.
     assert files.keys() == {"seqbench_new_data", "seqbench_lookout", *own}
     assert len(set(files.values())) == len(files)
     assert f"own-{PARTS}.toml: there is no room" in error

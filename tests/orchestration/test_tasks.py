@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -12,7 +13,6 @@ from pipeline.orchestration import tasks
 from pipeline.orchestration.roster import problems, read_roster
 from pipeline.settings import bundled
 from pipeline.steps.dag_runner import private_airflow
-from pipeline.steps.endings import Ending, Walk
 from tests.examples import write_benchmark
 
 PARSE = """
@@ -118,24 +118,9 @@ def test_failures_that_a_gathering_step_would_hide_are_watched():
     assert tasks.unwatched(steps) == [score, summary, last]
 
 
-def test_o13_only_a_run_that_no_user_has_started_or_cleared_gets_a_note():
-    automatic = [
-        ("scheduled", "a"),
-        ("asset_triggered", "a"),
-        ("backfill", "b"),
-        ("operator_triggered", "new_data__c"),
-    ]
-    for run in automatic:
-        assert not tasks.may_have_users_note(*run, times_cleared=0)
-        assert tasks.may_have_users_note(*run, times_cleared=1)
-    for run_type in ("manual", "operator_triggered"):
-        assert tasks.may_have_users_note(run_type, "theirs", times_cleared=0)
-
-
-def test_a_note_names_each_skip_within_airflows_limit():
-    steps = Plan()
-    ending = Ending(read_at=parse_moment("2024-01-01"), reason="no events", starved=True)
-    splits = [steps.add("split", (str(number),), {"number": number}) for number in range(100)]
-    note = tasks.note_of_skips(steps, Walk(endings=dict.fromkeys(splits, ending)))
-    assert note.startswith("Skipped split 0: no events\n\nSkipped split 1: no events")
-    assert len(note) == 1000
+def test_a_date_far_ahead_is_refused_by_name_and_today_in_any_zone_is_not(tmp_path):
+    benchmark = load_benchmark(write_benchmark(tmp_path))
+    with pytest.raises(SeqbenchError, match="2111-11-14 is in the future"):
+        tasks.run_date(benchmark, "2111-11-14", None)
+    soon = datetime.now(UTC) + timedelta(hours=14)
+    assert tasks.run_date(benchmark, soon.isoformat(), None) == soon

@@ -199,7 +199,18 @@ def test_files_are_dags_and_a_broken_one_is_an_import_error(up):
     assert not dags["shop"]["is_paused"]
     assert dags["shop"]["description"] == "Our shop, once a year"
     assert up.airflow.get("dags/shop/details")["params"].keys() == {"as_of", "force"}
-    assert "broken" not in dags
+    assert dags["broken"]["description"].startswith("Broken: unknown model 'popp'")
+    assert "shop.toml" in up.airflow.get("dags/shop/details")["doc_md"]
+    named = {task["operator_name"] for task in up.airflow.get("dags/shop/tasks")["tasks"]}
+    assert {"fetch", "train", "announce"} <= named and "RunStep" not in named
+    typed = {"logical_date": None, "conf": {"as_of": "14/11/2011"}}
+    assert "year first" in up.airflow.http.post("/api/v2/dags/shop/dagRuns", json=typed).text
+    wait_for(
+        "all parts",
+        lambda: all(
+            one["status"] == "healthy" for one in up.airflow.get("monitor/health").values()
+        ),
+    )
     [error] = wait_for("the error", lambda: up.airflow.get("importErrors")["import_errors"])
     assert "broken.toml: unknown model 'popp'. Did you mean 'pop'?" in error["stack_trace"]
     [(_, body)] = wait_for("the message", lambda: up.receiver.about("seqbench_lookout"))
@@ -217,6 +228,7 @@ def test_a_bad_setting_fails_the_run_before_any_work_and_is_not_retried(up):
     [(title, body)] = up.receiver.about("bad")
     cause, link = body.splitlines()
     assert title == "bad: the run failed" and "dim" in cause
+    assert run["note"].startswith("Failed: check_settings: ") and "dim" in run["note"]
     assert unquote(link) == f"{up.airflow.url}/dags/bad/runs/{run_id}"
 
 
@@ -239,6 +251,15 @@ def test_scheduled_and_backfilled_runs_use_their_own_dates_as_the_cli_does(up, m
     )
     [result] = here.runs[datetime.fromisoformat(FIRST)].results
     assert (FIRST, "false", result.fingerprint, result.metrics["test"]["map"]) in figures(up)
+    assert f"that of pop, {result.metrics['test']['map']:.4f}" in runs["2024"]["note"]
+    [published] = [one for one in model_runs(up.mlflow, "shop") if one.data.tags["as_of"] == FIRST]
+    report = f"/runs/{published.data.tags['mlflow.parentRunId']}/artifacts/report.html"
+    assert (
+        f"[Report]({up.mlflow}/#/experiments/{published.info.experiment_id}{report}"
+        in runs["2024"]["note"]
+    )
+    task = f"{up.airflow.url}/dags/shop/runs/{runs['2024']['dag_run_id']}/tasks/announce"
+    assert task in unquote(published.data.tags["mlflow.note.content"])
     assert sorted(date for date, *_ in figures(up)) == [FIRST, LATEST]
     assert len({fingerprint for _, _, fingerprint, _ in figures(up)}) == 2
 
@@ -251,19 +272,19 @@ def test_later_events_and_a_second_delivery_rerun_nothing(up, watching):
     assert len(up.airflow.runs("shop")) == 3
 
 
-def test_ctrl_c_stops_all_and_late_files_meanwhile_rerun_exactly_their_dates(up, watching):
+def test_late_files_rerun_exactly_their_dates_and_the_note_says_why(up, request):
     before, earlier_runs = figures(up), len(up.airflow.runs("shop"))
-    assert up.interrupt() == (0, [])
-
     for number in range(3):
         rows = [(f"u{number}", f"i{item}", seconds("2024-06-01") + item) for item in range(5)]
         write_events(up.benchmarks / f"events/late-{number}.csv", rows)
-    up.start()
+    request.getfixturevalue("watching")
     up.airflow.finished_runs("shop", earlier_runs + 1)
     wait_for_two_looks(up)
 
     [rerun] = up.airflow.runs("shop")[earlier_runs:]
     assert (rerun["conf"]["as_of"], rerun["state"]) == (LATEST, "success")
+    assert "15 events came late, from 2024-06-01. New: " in rerun["note"]
+    assert "late-0.csv" in rerun["note"] and rerun["note"].startswith("The champion is pop")
     marked = {(date, str(date == LATEST).lower(), *rest) for date, _, *rest in before}
     [new] = figures(up) - marked
     assert marked < figures(up)
@@ -316,10 +337,11 @@ def test_o12_a_task_that_reads_a_copy_of_a_deleted_file_says_what_to_clear(mende
 def test_o13_a_users_note_survives_two_skips(mended):
     splits = [task for name, task in mended.tasks.items() if name.startswith("split")]
     assert [task["state"] for task in splits] == ["skipped", "skipped"]
-    assert mended.run["note"] == "Asked for by Ann."
+    assert mended.run["note"].endswith("\n\nAsked for by Ann.")
+    assert "Too little data" in mended.run["note"] and "Failed" not in mended.run["note"]
 
 
-def test_o11_a_backfill_of_dates_side_by_side_gives_the_verdicts_of_one_in_order(up):
+def test_o11_a_backfill_side_by_side_and_through_a_restart_gives_the_verdicts_of_one_in_order(up):
     holds = [up.benchmarks / f"hold-{weeks}" for weeks in (1, 2)]
     for hold in holds:
         hold.touch()
@@ -336,12 +358,17 @@ def test_o11_a_backfill_of_dates_side_by_side_gives_the_verdicts_of_one_in_order
     holds[0].unlink()
     first = f"dags/gated/dagRuns/{runs[WEEKS[0]]}"
     wait_for("the first date", lambda: up.airflow.get(first)["state"] != "running")
+    assert up.interrupt() == (0, [])  # While the second date trains, and the third waits for it.
     holds[1].unlink()
+    up.start()
     up.airflow.finished_runs("gated", 4)
 
     gates = [up.airflow.tasks("gated", runs[week])["gate"]["state"] for week in WEEKS]
     assert gates == ["success", "success", "failed"]
     assert f"its weights of {WEEKS[1]}" in up.airflow.log("gated", runs[WEEKS[-1]], "gate")
+    assert "passed: live: ndcg_at_10 is" in up.airflow.log("gated", runs[WEEKS[1]], "gate")
+    note = up.airflow.get(f"dags/gated/dagRuns/{runs[WEEKS[-1]]}")["note"]
+    assert note.startswith("Verdict: failed. A model is at fault. live: ndcg_at_10 is")
     registry, name = MlflowClient(up.mlflow, up.mlflow), "gated.shop.leave-one-out"
     [only] = registry.search_model_versions(f"name = '{name}'")
     assert only.tags["as_of"][:10] == WEEKS[1]

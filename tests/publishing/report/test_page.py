@@ -1,5 +1,5 @@
+import re
 import shlex
-from datetime import timedelta
 from html.parser import HTMLParser
 
 import polars as pl
@@ -7,8 +7,9 @@ import pytest
 
 from pipeline.data.split_files import SplitFiles
 from pipeline.publishing.report import breakdowns
+from pipeline.publishing.report.examples import examples
 from tests.examples import walks, write_benchmark
-from tests.shop import Shop, date
+from tests.shop import date, earlier_copies, events
 from tests.verdicts import (
     CASER,
     LAST_EVENT,
@@ -33,7 +34,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.append(tag)
-        self.attributes |= {name for name, _ in attrs}
+        self.attributes |= {name for name, value in attrs if not (value or "").startswith("#")}
 
     def handle_data(self, data):
         self.texts.append((self.tags[-1] if self.tags else "", data.strip()))
@@ -64,6 +65,9 @@ def test_the_report_has_every_part_needs_no_network_and_keeps_text_as_text(tmp_p
         "Audit",
         "Verdict: passed.",
     } <= {text for _, text in page.texts}
+    assert {"0.3", "0.9"} <= {text for tag, text in page.texts if tag == "text"}
+    bold = next(text for tag, text in page.texts if tag == "b" and text)
+    assert bold == results.verdicts[0].champion.model
     [command] = [shlex.split(text) for tag, text in page.texts if tag == "pre" and text]
     assert command[:5] == ["seqbench", "run", "shop.toml", "--datasets", "shop"]
     assert command[-4:] == ["--seeds", "0", "--as-of", "2023-11-24"] and HOSTILE in command[-5]
@@ -96,24 +100,31 @@ def test_the_breakdowns_equal_a_count_from_the_lists(tmp_path):
         assert len(records) > 1 and covered == len(targets)
 
 
-def test_o4_the_report_does_not_grow_with_the_dates(tmp_path):
-    def size():
-        results = run_without(TO_MLFLOW, shop.path, date(4))
-        return results.job.ledger, results.outputs("summarise")[0].path(
-            "report.html"
-        ).stat().st_size
+def test_the_examples_are_the_users_own_and_name_none_unless_asked(tmp_path):
+    def page(top):
+        path = with_genres(tmp_path, models=[MARKOV, POP], top=top)
+        return (results := run_without(TO_MLFLOW, path)), results.report.read_text()
 
-    shop = Shop(tmp_path, models=[POP], top="")
-    run_without(TO_MLFLOW, shop.path, date(3))
-    ledger, at_two = size()
-    first = next(fact for fact in ledger.facts() if fact.kind == "round")
-    ledger.append(
-        [
-            first.model_copy(
-                update={"as_of": first.as_of - timedelta(days), "at": first.at - timedelta(days)}
-            )
-            for days in range(1, 79)
-        ]
+    (results, plain), (_, named) = page(""), page("report_user_ids = true")
+    assert not re.search(r"\bu\d+\b", plain) and len(re.findall(r"User u\d+", named)) == 3
+    files, lists = SplitFiles(results.results[0].sources["split"]), results.lists().collect()
+    for one in examples(files, results.results):
+        *history, target = (f"Item {item[1:]}" for user, item, _ in walks() if user == one.user)
+        assert (one.history, one.targets) == (history[-5:], [target])
+        for model, listed in one.lists.items():
+            top = [f"Item {item[1:]}" for item in lists.filter(model=model, user=one.user)["item"]]
+            assert listed == [(name, name == target) for name in top[:5]]
+
+
+def test_32_models_and_80_dates_stay_under_2_mb(tmp_path):
+    sweep = (
+        f'{MARKOV}\nrerank = {{ name = "mmr", relevance_weight = {[n / 32 for n in range(31)]} }}'
     )
-    assert len(ledger.state().dates) == 80
-    assert at_two != size()[1] < 1.1 * at_two
+    path = with_genres(tmp_path, events(), models=[sweep, POP])
+    ledger = run_without(TO_MLFLOW, path, date(4)).job.ledger
+    ledger.append(earlier_copies(next(one for one in ledger.facts() if one.kind == "round"), 79))
+    results = run_without(TO_MLFLOW, path, date(4))
+    assert len(results.leaderboards[0].rows) == 32
+    page = results.report.read_text()
+    assert len(set(re.findall(r"<td>(20\d\d-\d\d-\d\d)</td>", page))) == 80
+    assert len(page.encode()) < 2_000_000

@@ -88,7 +88,7 @@ def test_a_second_run_adds_nothing_and_imports_nothing_that_it_needs_not(tmp_pat
     )
     assert all(line.startswith("cached") for line in again.stderr.splitlines())
     assert "*  pop" in again.stdout and "/runs?workflowType=machine_learning" in again.stdout
-    assert "mlflow server --host 127.0.0.1" in again.stdout and again.stdout.endswith("set()\n")
+    assert "seqbench ui shop" in again.stdout and again.stdout.endswith("set()\n")
     assert len(runs(mlflow_client)) == len(runs(mlflow_client, "benchmark")) == 1
 
 
