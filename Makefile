@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: bench demo install lint quick-tests test
+.PHONY: bench demo docs install lint quick-tests test
 
 demo: install
 	@$(BIN)/seqbench run quickstart --airflow --out results/quickstart
@@ -28,3 +28,6 @@ quick-tests: install
 
 bench: install
 	$(BIN)/python -m tests.speed $(SUITES)
+
+docs: install
+	$(BIN)/python -m tests.settings_page

@@ -1,4 +1,4 @@
-# Airflow with Celery workers, MLflow and an S3 store. See docs/workers.md.
+# Airflow with Celery workers, MLflow and an S3 store. See docs/reference/workers.md.
 #     docker/make-secrets
 #     BENCHMARKS=~/benchmarks docker compose -f docker/compose.yaml --profile gpu up
 # Without a GPU, use `--profile no-gpu`.

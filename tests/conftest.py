@@ -11,7 +11,14 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 def pytest_collection_modifyitems(items):
     """The longest files first, or one process would end long after the others."""
-    longest = ("test_up.py", "stack", "test_paper_tutorial.py", "upgrade", "test_months.py", "real")
+    longest = (
+        "test_up.py",
+        "stack",
+        "test_researcher_path.py",
+        "upgrade",
+        "test_months.py",
+        "real",
+    )
     items.sort(key=lambda one: [name not in one.path.parts[-2:] for name in longest])
 
 

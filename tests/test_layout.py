@@ -17,7 +17,7 @@ def test_no_two_classes_share_a_name():
 
 
 def test_the_architecture_page_places_every_entry():
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference/architecture.md").read_text(encoding="utf-8")
     entries = [path.name for path in (ROOT / "pipeline").iterdir() if path.name[0] not in "_."]
     assert "ledger" in entries
     assert [name for name in entries if f"`{name}`" not in page and name != "py.typed"] == []

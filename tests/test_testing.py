@@ -152,7 +152,7 @@ def test_a_rule_can_be_skipped_by_its_name():
 
 
 def test_the_test_of_the_docs_passes(tmp_path, monkeypatch):
-    files = write_files_of("extending.md", tmp_path)
+    files = write_files_of("reference/extending.md", tmp_path)
     np.savez(tmp_path / "vectors.npz", ids=["a", "b"], vectors=np.eye(2))
     monkeypatch.chdir(tmp_path)
     names = {}

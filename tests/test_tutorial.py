@@ -8,8 +8,8 @@ from tests.examples import figure
 
 
 def test_the_tutorial_ends_in_the_leaderboard_that_it_shows(tmp_path, mlflow_client):
-    page = (DOCS / "tutorial.md").read_text(encoding="utf-8")
-    write_files_of("tutorial.md", tmp_path)
+    page = (DOCS / "reference/tutorial.md").read_text(encoding="utf-8")
+    write_files_of("reference/tutorial.md", tmp_path)
     subprocess.run([sys.executable, "make_purchases.py"], cwd=tmp_path, check=True)
     subprocess.run(["sh", "-c", re.search("^printf .*", page, re.M)[0]], cwd=tmp_path, check=True)
 

@@ -1,6 +1,6 @@
 """Intent-aware diversified lists, trained end to end (Chen et al., CIKM 2020).
 
-Departures, with their reasons in docs/models.md: lists are decoded from a shortlist; the diversity
+Departures (docs/reference/models.md says why): lists are decoded from a shortlist; the diversity
 loss is taken step by step, with an anchor to the relevance (`diversity_loss = "list"` is the loss
 as described); and the penalty on overlapping intents is weak.
 """

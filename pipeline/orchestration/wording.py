@@ -53,20 +53,17 @@ def note(
     bulletins: Sequence[Bulletin],
     links: Mapping[str, Any],
 ) -> list[str]:
-    """The most needed first, as a note is short. The first two map a step's title to the reason."""
-    blocks = [*_steps("Failed", failures), *_steps("Skipped", skips)]
-    pages = {"Report": links.get("url"), "Leaderboard": links.get("runs_url")}
-    told = sorted(bulletins, key=lambda one: one.verdict.state == "passed")
-    heads, rests = [], []
-    for one in told:
-        # The winner's figure, or the cause.
-        first, second, *rest = [*one.urgent_first, ""]
-        title = f"{one.title}: " * (len(told) > 1)
-        heads.append(_shortened(f"{title}{first} {second}"))
-        rests += [as_text(title + line) for line in rest if line]
-    ways = ", ".join(linked(name, address) for name, address in pages.items() if address)
-    leading = [*blocks[:1], *heads[:1]]
-    return [*leading, ways, *blocks[1:], *heads[1:], *rests]
+    """The first two map a step's title to the reason. Airflow shows only the note's first line."""
+    heads, rests = [*_steps("Failed", failures), *_steps("Skipped", skips)], []
+    for one in sorted(bulletins, key=lambda one: one.verdict.state == "passed"):
+        title = f"{one.title}: " * (len(bulletins) > 1)
+        head = one.ruling[:2] if one.verdict.state != "passed" else [one.winner or one.shipping]
+        heads.append(_shortened(title + " ".join(head)))
+        rests += [as_text(title + line) for line in one.urgent_first if line not in head]
+    if heads and (report := links.get("url")):
+        heads[0] = f"{linked('Report', report)} - {heads[0]}"
+    board = [linked("Leaderboard", links["runs_url"])] if links else []
+    return [*heads, *rests[:1], *board, *rests[1:]]
 
 
 def _steps(what: str, reasons: Mapping[str, str]) -> list[str]:

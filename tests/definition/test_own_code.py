@@ -34,7 +34,7 @@ MODELS = ('name = "pop"', 'name = "counting.py:Counting"')
 def shop(tmp_path, mlflow_client):
     put(tmp_path, "counting.py", COUNTING)
     put(tmp_path, "weights.py", "POWER = 1")
-    write_files_of("extending.md", tmp_path)
+    write_files_of("reference/extending.md", tmp_path)
     return write_benchmark(tmp_path, models=MODELS)
 
 
@@ -59,7 +59,7 @@ def redone(path, before):
 
 
 def test_the_example_of_the_docs_is_short_and_learns(tmp_path, mlflow_client):
-    files = write_files_of("extending.md", tmp_path)
+    files = write_files_of("reference/extending.md", tmp_path)
     assert len(files["average.py"].splitlines()) + len(files["hits.py"].splitlines()) < 40
     write_events(tmp_path / "events.csv", walks())
     results = api.run(tmp_path / "shop.toml")
@@ -138,7 +138,7 @@ def test_a_class_that_is_no_model_is_refused_before_any_work(shop, tmp_path, old
 
 @pytest.mark.stack
 def test_own_code_gives_the_same_figures_in_the_command_and_through_airflow(tmp_path, monkeypatch):
-    write_files_of("extending.md", tmp_path)
+    write_files_of("reference/extending.md", tmp_path)
     write_events(tmp_path / "events.csv", walks())
     figures = []
     for way, options in {"command": [], "airflow": ["--airflow"]}.items():

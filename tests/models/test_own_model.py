@@ -35,7 +35,7 @@ def write_vectors(folder, seed=0):
 def folder(tmp_path):
     for name in ("lab", "data"):
         (tmp_path / name).mkdir()
-    write_files_of("extending.md", tmp_path / "lab")
+    write_files_of("reference/extending.md", tmp_path / "lab")
     (tmp_path / "lab/staged.py").write_text(STAGED)
     write_vectors(tmp_path)
     return tmp_path

@@ -12,13 +12,13 @@ def told(protocol, state, *causes):
     return Bulletin(dataset="shop", protocol=protocol, as_of=None, verdict=verdict, champion=None)
 
 
-def test_a_note_opens_with_the_cause_and_has_its_links_before_the_rest():
+def test_a_note_opens_with_the_report_and_the_gravest_cause():
     failures = {f"train {number}": "no <memory>" for number in range(20)}
     bulletins = [told("a", "passed"), told("b", "failed", "x: worse")]
     assert wording.note(failures, {}, bulletins, LINKS)[:3] == [
-        "Failed: train 0, train 1, and 18 more: no &#60;memory&#62;",
+        "[Report](http://host/report) - Failed: train 0, train 1, and 18 more: no &#60;memory&#62;",
         "shop / b: Verdict: failed. x: worse",
-        "[Report](http://host/report), [Leaderboard](http://host/board)",
+        "shop / a: There is no champion.",
     ]
 
 

@@ -49,7 +49,7 @@ def test_it_can_make_the_very_split_of_a_built_in_one(tmp_path):
 
 
 def test_the_manuals_protocol_drops_events_and_their_items(tmp_path):
-    write_files_of("protocols.md", tmp_path)
+    write_files_of("reference/protocols.md", tmp_path)
     rows = visits("old", "abc") + visits("late", "bXa", 3 * DAY) + visits("last", "cYab", 4 * DAY)
     files = split_with(tmp_path, rows, "last_days.py:LastDays")
     assert parts(files) == {"old": "abc||", "late": "|ba|", "last": "||cab"}

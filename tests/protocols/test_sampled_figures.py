@@ -143,7 +143,7 @@ def test_lastfms_negatives_rank_pop_as_its_two_files_say(tmp_path, raw_dir):
         rows = map(str.split, (raw_dir / "lastfm" / name).read_text().splitlines())
         return {user: items for user, *items in rows}
 
-    text = write_files_of("protocols.md", tmp_path)["lastfm.toml"]
+    text = write_files_of("reference/protocols.md", tmp_path)["lastfm.toml"]
     put(tmp_path, "lastfm.toml", text.replace("sasrec", "pop").replace("0, 1, 2", "0"))
     (tmp_path / "LastFM_sample.txt").symlink_to(raw_dir / "lastfm" / "LastFM_sample.txt")
     (result,) = scored(tmp_path / "lastfm.toml").results

@@ -1,4 +1,4 @@
-"""The benchmark files in docs/own-data.md, on the public logs, against a count in plain Python."""
+"""The benchmark files of own-data.md, on the public logs, against a count in plain Python."""
 
 import csv
 import gzip
@@ -20,7 +20,7 @@ def rows_of(folder, separator=","):
 
 
 def audited(tmp_path, raw_dir, name):
-    page = (DOCS / "own-data.md").read_text(encoding="utf-8")
+    page = (DOCS / "reference/own-data.md").read_text(encoding="utf-8")
     (tmp_path / "log.toml").write_text(re.search(rf"# {name}\.toml\n(.*?)```", page, re.S)[1])
     (tmp_path / name).symlink_to(raw_dir / "logs" / name)
     found = audit(tmp_path / "log.toml")

@@ -161,7 +161,7 @@ def up(tmp_path_factory, receiver):
     (folder / "woken.toml").write_text(WOKEN)
     (folder / "flaky.py").write_text(FLAKY_MODEL)
     (folder / "dags").mkdir()
-    write_files_of("operations.md", folder / "dags")
+    write_files_of("reference/operations.md", folder / "dags")
     deploy = folder / "dags/deploy.py"
     deploy.write_text(deploy.read_text().replace("seqbench/shop/", "seqbench/woken/"))
     try:
@@ -284,7 +284,7 @@ def test_late_files_rerun_exactly_their_dates_and_the_note_says_why(up, request)
     [rerun] = up.airflow.runs("shop")[earlier_runs:]
     assert (rerun["conf"]["as_of"], rerun["state"]) == (LATEST, "success")
     assert "15 events came late, from 2024-06-01. New: " in rerun["note"]
-    assert "late-0.csv" in rerun["note"] and rerun["note"].startswith("The champion is pop")
+    assert "late-0.csv" in rerun["note"] and "The champion is pop" in rerun["note"]
     marked = {(date, str(date == LATEST).lower(), *rest) for date, _, *rest in before}
     [new] = figures(up) - marked
     assert marked < figures(up)
@@ -368,7 +368,7 @@ def test_o11_a_backfill_side_by_side_and_through_a_restart_gives_the_verdicts_of
     assert f"its weights of {WEEKS[1]}" in up.airflow.log("gated", runs[WEEKS[-1]], "gate")
     assert "passed: live: ndcg_at_10 is" in up.airflow.log("gated", runs[WEEKS[1]], "gate")
     note = up.airflow.get(f"dags/gated/dagRuns/{runs[WEEKS[-1]]}")["note"]
-    assert note.startswith("Verdict: failed. A model is at fault. live: ndcg_at_10 is")
+    assert "Verdict: failed. A model is at fault. live: ndcg_at_10 is" in note.splitlines()[0]
     registry, name = MlflowClient(up.mlflow, up.mlflow), "gated.shop.leave-one-out"
     [only] = registry.search_model_versions(f"name = '{name}'")
     assert only.tags["as_of"][:10] == WEEKS[1]

@@ -1,4 +1,4 @@
-"""The commands of docs/weekly.md, in one shell, on Online Retail."""
+"""The commands of docs/engineer.md, in one shell, on Online Retail."""
 
 import os
 import re
@@ -20,8 +20,8 @@ pytestmark = pytest.mark.data
 def test_the_guide_gives_the_figures_messages_and_lists_that_it_shows(
     tmp_path, raw_dir, mlflow_client, monkeypatch
 ):
-    page = (DOCS / "weekly.md").read_text(encoding="utf-8")
-    benchmark = write_files_of("weekly.md", tmp_path)["shop.toml"]
+    page = (DOCS / "engineer.md").read_text(encoding="utf-8")
+    benchmark = write_files_of("engineer.md", tmp_path)["shop.toml"]
     (tmp_path / "online-retail").symlink_to(raw_dir / "logs/online-retail")
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
     script = re.sub(r"(?m)^(.*)# fails$", r"if \1; then exit 1; fi", script)

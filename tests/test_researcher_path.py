@@ -1,4 +1,4 @@
-"""docs/paper.md, with its files and its commands as the page has them."""
+"""docs/researcher.md, with its files and its commands as the page has them."""
 
 import ast
 import re
@@ -19,7 +19,7 @@ from tests.papers import edit, trainings
 
 pytestmark = pytest.mark.slow
 
-PAGE = (DOCS / "paper.md").read_text(encoding="utf-8")
+PAGE = (DOCS / "researcher.md").read_text(encoding="utf-8")
 
 
 def seqbench(name):
@@ -32,7 +32,7 @@ def figures(markdown):
 
 
 def test_the_model_is_short_and_uses_public_names(tmp_path):
-    source = write_files_of("paper.md", tmp_path)["contrast.py"]
+    source = write_files_of("researcher.md", tmp_path)["contrast.py"]
     assert len(source.splitlines()) < 80
     nodes = list(ast.walk(ast.parse(source)))
     modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
@@ -42,7 +42,7 @@ def test_the_model_is_short_and_uses_public_names(tmp_path):
 
 def test_it_ends_in_its_table_and_in_an_artefact_that_reruns(tmp_path, mlflow_client, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_files_of("paper.md", tmp_path)
+    write_files_of("researcher.md", tmp_path)
     runpy.run_path("make_data.py")
     assert seqbench("run").exit_code == 0
     assert seqbench("table").exit_code == 0
