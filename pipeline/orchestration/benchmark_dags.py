@@ -62,7 +62,7 @@ def _stand_in(file: Path, cause: str) -> DAG:
         tags={"seqbench", "broken"},
         is_paused_upon_creation=False,
     ) as dag:
-        Refuse(f"{file}: {cause}", task_id="mend_the_file", retries=0)
+        Refuse(cause=f"{file}: {cause}", task_id="mend_the_file", retries=0)
     return dag
 
 

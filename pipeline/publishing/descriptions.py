@@ -7,7 +7,7 @@ MARK = "<!-- seqbench rewrites all above this line -->"
 # Also what would start a list, a heading, a mention, an emoji or a link.
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|(?<!\S)@|:(?=[a-z/+-])|(?<=www)\.|^[-+=]"
-    r"|(?<=^\d)[.)](?= )",
+    r"|^\d(?=\d*[.)]( |$))",
     re.IGNORECASE,
 )
 

@@ -31,7 +31,7 @@ print(json.dumps({
         task.task_id: [
             (task.queue, task.pool) == ("gpu", "cards"),
             task.max_active_tis_per_dag == 1,
-            task.execution_timeout.total_seconds(),
+            task.execution_timeout and task.execution_timeout.total_seconds(),
         ]
         for task in dag.tasks
     }
@@ -55,7 +55,8 @@ def test_every_benchmark_parses_to_a_dag_without_torch(tmp_path, monkeypatch):
     (bad, loop), dags = map(json.loads, printed.splitlines()[-2:])
 
     assert "bad.toml: wake_on: " in bad and "would wake itself" in loop
-    assert dags.keys() == benchmark_files().keys() - {"bad", "loop"}
+    assert dags.keys() == benchmark_files().keys()
+    assert dags["bad"].keys() == dags["loop"].keys() == {"mend_the_file"}
     assert dags["shop"].keys() == {*steps, "check_settings", "all_succeeded", "tell_verdict"}
     on_gpu = {task for task, (wants, *_) in dags["shop"].items() if wants}
     assert on_gpu == {*steps.ids("train"), *steps.ids("rank"), "judge"}

@@ -9,7 +9,7 @@ from tests.stack.services import LOOPBACK
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 _QUIET += ["--disable-component-update", "--disable-sync", "--no-first-run"]
-_PATIENCE = 120_000  # Milliseconds.
+_PATIENCE = 60_000  # Milliseconds.
 
 
 @contextmanager
@@ -22,7 +22,9 @@ def browsing():
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         page.set_default_timeout(_PATIENCE)
         ours = (f"http://{LOOPBACK}", "file:", "blob:")
-        page.route(lambda address: not address.startswith(ours), lambda route: route.abort())
+        page.context.route(
+            lambda address: not address.startswith(ours), lambda route: route.abort()
+        )
         yield page
 
 

@@ -64,8 +64,9 @@ def test_each_printed_link_and_the_report_show_the_winner_the_champion_and_the_f
             expect(page.get_by_text("2 matching runs")).to_be_visible()
             expect_the_words(page.locator("body"))
             page.get_by_role("link", name="live", exact=True).click()
-            page.get_by_role("link", name="seed 1").click()
-            expect(page.get_by_role("heading", name="seed 1 / " + date(3))).to_be_visible()
+            with page.expect_popup() as tab:
+                page.get_by_role("link", name="seed 1").click()
+            expect(tab.value.get_by_role("heading", name="seed 1 / " + date(3))).to_be_visible()
 
             visit(page, over_dates)
             expect(page.locator(".scatterlayer .point")).to_have_count(4)

@@ -6,7 +6,7 @@ import pytest
 
 from pipeline import api
 from pipeline.publishing.tracking.tags import DESCRIPTION
-from tests.shop import BROKEN, GOOD, POP, Shop, date, events
+from tests.shop import BROKEN, GOOD, POP, Shop, date
 from tests.verdicts import without_charts as without_charts
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mlflow_client")]
@@ -45,10 +45,14 @@ def test_an_entry_has_one_row_whose_line_follows_the_ledger_through_edits_and_la
     assert sum(run.info.run_id in row.data.tags[DESCRIPTION] for run in seeds) == 2
 
     original = shop.rows
-    for rows in (events(strays=lambda day: 0.3 * (day == 13)), original):
+    strayed = [
+        (user, "i0" if n == 13 else item, time) for n, (user, item, time) in enumerate(original)
+    ]
+    for rows in (strayed, original):
         shop.deliver(rows)
         shop.run(2)
         assert line(shop, "live") == ledger_line(shop, "live")
+        assert (min(line(shop, "live").values()) < 1) == (rows is strayed)
     shop.edit(GOOD)
     shop.run(3)
     assert len(shop.runs("entry", current=False)) == 1
