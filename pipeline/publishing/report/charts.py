@@ -64,6 +64,11 @@ def trade_off(board: Board, across: str, up: str, logarithmic: bool = False) -> 
     ]
     if not records:
         return None
+    # Values that give one point would be written over each other.
+    records = [
+        alike[0] | {"swept": "; ".join(one["swept"] for one in alike if one["swept"])}
+        for alike in grouped(records, lambda one: (one["series"], f"{one['x']:.3g} {one['y']:.3g}"))
+    ]
     scale = alt.Scale(zero=False, padding=20)
     if logarithmic:
         # A model that fits in no time would otherwise squeeze the others into a corner.
@@ -78,7 +83,7 @@ def trade_off(board: Board, across: str, up: str, logarithmic: bool = False) -> 
     return alt.layer(
         base.mark_line(size=1.5),
         base.mark_point(filled=True, size=70, opacity=0.9).encode(shape),
-        base.mark_text(align="left", dx=6, dy=-7).encode(alt.Text("swept:N")),
+        base.mark_text(dy=-10, limit=110).encode(alt.Text("swept:N")),
     )
 
 

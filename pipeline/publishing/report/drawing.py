@@ -22,6 +22,10 @@ _COLOURS = [
     *("#83bcb6", "#f2cf5b", "#d8b5a5", "#fcbfd2", "#bab0ac"),
 ]
 _TEXT = {"labelFontSize": 11, "labelLimit": 140}
+# A sweep's values would be the part that is cut off, so its keys go instead.
+_SHORT: dict[str, Any] = {
+    "labelExpr": "length(datum.label) > 24 ? replace(datum.label, /:[^:=]*=/g, ' ') : datum.label"
+}
 _STYLE = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "aria": False,  # A label on every point would be most of the page. The tables have the figures.
@@ -30,6 +34,7 @@ _STYLE = {
     "axis": {"gridColor": "#edf0f3", "domainColor": GREY, "tickColor": GREY} | _TEXT,
     "axisQuantitative": {"tickCount": 5},
     "legend": {"orient": "bottom", "symbolLimit": 0, "symbolOpacity": 1} | _TEXT,
+    "axisBand": _SHORT,
     "text": {"fontSize": 11},
 }
 
@@ -73,7 +78,7 @@ def palette(board: Board, shown: Records, choices: list[str]) -> alt.Scale:
 
 def colour(board: Board, shown: Records, width: int = WIDTH) -> alt.Color:
     longest = min(max(len(record["series"]) for record in shown), 24)
-    legend = alt.Legend(columns=max((width - 50) // (6 * longest + 28), 1))
+    legend = alt.Legend(columns=max((width - 50) // (6 * longest + 28), 1), **_SHORT)
     return alt.Color("series:N", scale=palette(board, shown, _COLOURS), title=None, legend=legend)
 
 

@@ -15,7 +15,7 @@ from pipeline.publishing.tables import MISSING, Column
 from pipeline.store.names import heading, short_date
 from pipeline.store.result import grouped
 
-_LEADERS, _MOST_IN_COLOUR = 5, 8
+_LEADERS, _MOST_IN_COLOUR, _WITH_BANDS = 5, 8, 3
 _MOST_POINTS = 30
 _WIDE = 1100
 
@@ -33,13 +33,13 @@ class OverDates:
         """Today's best, and those that have held the alias, the latest first."""
         champions = (one.champion for one in reversed(self.dates) if one.champion)
         best = [row.model for row in self.board.ranked[:_LEADERS]]
-        return list(dict.fromkeys([*best, *champions]))[:_MOST_IN_COLOUR]
+        return list(dict.fromkeys([*best[:_WITH_BANDS], *champions, *best]))[:_MOST_IN_COLOUR]
 
     @property
     def note(self) -> str:
         sentences = [
             "Each date has its own test part, so compare the models within a date.",
-            "Bands are 95% intervals. A ring and an upright line mark a new champion.",
+            "Bands are the leaders' 95% intervals. A ring and an upright line mark a new champion.",
         ]
         if len(self.board.ranked) > len(self.leaders):
             sentences.append("The other models are grey.")
@@ -82,6 +82,7 @@ class OverDates:
         records = self._records()
         leading = [record for record in records if record["series"] in self.leaders]
         others = [record for record in records if record["series"] not in self.leaders]
+        banded = [one for one in leading if one["series"] in self.leaders[:_WITH_BANDS]]
         crowned = [record for record in leading if record["is_crowned"]]
         hue, line = colour(self.board, leading, width), alt.Detail("line:N")
         dashes = alt.StrokeDash("dashes:N", scale=None)
@@ -90,8 +91,10 @@ class OverDates:
         )
         layers = [
             plot(others, height, width).mark_line(size=1, color="#d9dee3").encode(across, up, line),
-            leaders.mark_area(opacity=0.13).encode(
-                alt.Y("low:Q", scale=alt.Scale(zero=False)), alt.Y2("high:Q"), line
+            plot(banded, height, width)
+            .mark_area(opacity=0.13)
+            .encode(
+                across, hue, alt.Y("low:Q", scale=alt.Scale(zero=False)), alt.Y2("high:Q"), line
             ),
             leaders.mark_line(size=2, point=len(days) <= _MOST_POINTS).encode(up, dashes, line),
             changes.mark_rule(strokeDash=[2, 3]),

@@ -50,7 +50,8 @@ def _views(view: View) -> Iterator[tuple[str, str, dict[str, Any]]]:
         metrics = _metrics(f"test/{board.metric}", f"validation/{board.metric}")
         columns = [*_tags(figure_tag(board.metric), "standing"), *metrics, *_tags("date", "seeds")]
         key = view_id("leaderboard", place)
-        yield key, names[key], _table(f"{entries} and tags.rank != 'none'", columns, "rank")
+        width = min(max(70 + 7 * max(len(row.model) for row in board.rows), 200), _LONG_NAME)
+        yield key, names[key], _table(f"{entries} and tags.rank != 'none'", columns, "rank", width)
         if (key := view_id("dates", place)) in names:
             lines = _table(f"{entries} and tags.date != 'none'", metrics, "rank")
             yield key, names[key], lines | _chart(board)

@@ -65,7 +65,9 @@ def test_the_report_has_every_part_needs_no_network_and_keeps_text_as_text(tmp_p
         "Audit",
         "Verdict: passed.",
     } <= {text for _, text in page.texts}
-    assert {"0.3", "0.9"} <= {text for tag, text in page.texts if tag == "text"}
+    assert {"0.3", "0.9"} <= {
+        v for tag, text in page.texts if tag == "text" for v in text.split("; ")
+    }
     bold = next(text for tag, text in page.texts if tag == "b" and text)
     assert bold == results.verdicts[0].champion.model
     [command] = [shlex.split(text) for tag, text in page.texts if tag == "pre" and text]
