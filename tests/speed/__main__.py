@@ -60,6 +60,7 @@ def _options():
     add("--peer-python", default="python3.11", help="the peers need numpy 1, so an older Python")
     add("--peer-minutes", type=float, default=30, help="for which `trained-peer` trains")
     add("--train-peers", type=int, metavar="EPOCHS", help="also train all, and compare quality")
+    add("--races", type=_list_of(str), help="of `quality`: a comma list of its files' names")
     add("--authors-epoch", type=float, metavar="SECONDS", help="of the Caser authors' code")
     add("--authors-to-quality", type=float, metavar="SECONDS", help="theirs, to MAP 0.17")
     add("--rectools-epoch", type=float, metavar="SECONDS", help="if `peers` is not run first")

@@ -11,6 +11,7 @@ RACES = (
     ("caser-to-quality", "map", 0.17, "authors_to_quality", 10, [0]),
     # Its settings were chosen with seed 0.
     ("time-to-record", "ndcg_at_10", 0.217, "rectools_epoch", 1, [1, 2, 3]),
+    ("horizon-defaults", "ndcg_at_10", 0.236, "rectools_epoch", 0.25, [0]),
 )
 
 
@@ -34,7 +35,8 @@ def run(report, options):
         "The ratio is for the whole command, with start-up, MLflow and the report.",
     )
     runs = {}
-    races = ((*race, seed) for *race, seeds in RACES for seed in seeds)
+    chosen = (race for race in RACES if not options.races or race[0] in options.races)
+    races = ((*race, seed) for *race, seeds in chosen for seed in seeds)
     for file, metric, target, rival, goal, seed in races:
         done, value = from_raw_file(options, file, metric, seed)
         runs[name := f"{file}, seed {seed}"] = done
