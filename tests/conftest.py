@@ -32,9 +32,15 @@ def home(request, tmp_path, monkeypatch):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SEQBENCH_HOME", str(tmp_path / "home"))
-    if not needs_data:  # What a test patches is not patched in a worker.
-        monkeypatch.setenv("SEQBENCH_JOBS", "1")
+    # A worker takes seconds to start, and lacks what a test has patched.
+    monkeypatch.setenv("SEQBENCH_JOBS", "1")
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _rare_full_collections():
+    with garbage.rare_full_collections():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.data
 def test_the_guide_gives_the_figures_messages_and_lists_that_it_shows(
     tmp_path, raw_dir, mlflow_client, monkeypatch
 ):
+    monkeypatch.delenv("SEQBENCH_JOBS")
     page = (DOCS / "engineer.md").read_text(encoding="utf-8")
     benchmark = write_files_of("engineer.md", tmp_path)["shop.toml"]
     (tmp_path / "online-retail").symlink_to(raw_dir / "logs/online-retail")

@@ -4,7 +4,7 @@ import csv
 import itertools
 import math
 from collections import defaultdict
-from statistics import mean
+from statistics import fmean as mean
 
 import polars as pl
 import pytest

@@ -85,7 +85,6 @@ def test_two_processes_publish_once_and_the_champion_can_be_served(server, tmp_p
 def test_live_curves_pruned_trials_and_replaced_reports(server, tmp_path, monkeypatch):
     url, bucket = server
     monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
-    monkeypatch.setenv("SEQBENCH_JOBS", "1")
     monkeypatch.setattr(live, "_SECONDS_BETWEEN_UPDATES", 0.01)
     client, epoch_done, shown = MlflowClient(url, url), Checkpoints.epoch_done, []
     client.create_experiment("shop")
