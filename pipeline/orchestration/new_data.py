@@ -52,9 +52,8 @@ def reasons(job: Job, dates: list[datetime]) -> dict[datetime, str]:
     found = []
     for dataset in filter(snapshots.can_change, job.benchmark.datasets) if dates else []:
         today = _prepared(job, dataset)
-        files = job.store.find(
-            (job.store.read(f"{_note(job, dataset)}.files") or b"fetch/none").decode()
-        )
+        fetched = job.store.read(f"{_note(job, dataset)}.files")
+        files = job.store.find(fetched.decode()) if fetched else None
         found.append(why_rerun(job, dataset.label, today, files, dates))
     return {date: " ".join(one[date] for one in found if date in one) for date in dates}
 

@@ -23,7 +23,7 @@ for dag in dags:
     dag.check_cycle()
     dag.task_group.topological_sort()
     DagSerialization.to_dict(dag)
-assert "torch" not in sys.modules
+assert not {"torch", "polars", "duckdb"} & sys.modules.keys()
 from pipeline.orchestration.roster import problems
 print(json.dumps(problems()))
 print(json.dumps({

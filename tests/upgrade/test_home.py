@@ -113,6 +113,8 @@ def test_its_dates_stay_current_and_in_the_report(lists, tmp_path, home, monkeyp
     assert [past.date for past in late] == [
         datetime.fromisoformat(f"{date(n)}T00Z") for n in (2, 3)
     ]
+    why = new_data.reasons(Job(load_benchmark(shop.path)), [past.date for past in late])
+    assert "1 event came late" in why[late[-1].date] and why.keys() == {one.date for one in late}
 
 
 def test_under_its_rules_its_weights_are_the_gates_bar(lists, tmp_path):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from pipeline.evaluation.leaderboard import Board
 from pipeline.ledger.current import Edition
 from pipeline.ledger.facts import Place, Record
 from pipeline.ledger.state import Standing, State
@@ -14,6 +14,9 @@ from pipeline.publishing.tracking.links import view_id
 from pipeline.store import keys
 from pipeline.store.outputs import Output
 from pipeline.store.result import Result
+
+if TYPE_CHECKING:
+    from pipeline.evaluation.leaderboard import Board
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ class View:
     @cached_property
     def boards(self) -> dict[Place, Board]:
         """Each split's latest."""
+        from pipeline.evaluation.leaderboard import Board  # It needs Polars, which a DAG does not.
+
         found: dict[Place, Board] = {}
         for place, standing in self.state.standings.items():
             if edition := latest_edition(standing):
