@@ -22,7 +22,7 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", prose(target))
+            headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"\]\(.*?\)", "", prose(target)))
             anchors = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
             assert anchor in anchors, f"{path}#{anchor}"
 
