@@ -73,6 +73,8 @@ def trade_off(board: Board, across: str, up: str, logarithmic: bool = False) -> 
     if logarithmic:
         # A model that fits in no time would otherwise squeeze the others into a corner.
         records = [record | {"x": max(record["x"], 0.1)} for record in records]
+        # Entries that share a training lie too close for their values.
+        records = [record | {"swept": ""} for record in records]
         scale = alt.Scale(type="log", padding=16, nice=False)
     base = plot(records).encode(
         alt.X("x:Q", title=heading(across).replace("_", " "), scale=scale),
