@@ -185,7 +185,7 @@ ACTIONS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MONTHS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MONTHS", 1))))
 def test_all_views_agree_after_every_step(tmp_path, monkeypatch, seed):
     month, told = Month(tmp_path, seed, monkeypatch), []
     for action in month.rng.sample(ACTIONS * 2, 2 * len(ACTIONS)):

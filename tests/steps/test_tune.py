@@ -255,7 +255,7 @@ def test_heirs_train_with_the_winner_of_one_search_in_the_files_space(tmp_path, 
     assert sum(run.data.tags["kind"] == "trial" for run in runs) == 3
     for run in runs:
         files = {one.path for one in mlflow_client.list_artifacts(run.info.run_id)}
-        assert ("trials.csv" in files) == (run.data.tags["kind"] != "trial")
+        assert ("trials.csv" in files) == (run.data.tags["kind"] in ("model", "benchmark"))
 
 
 def test_without_tuning_an_heir_takes_the_settings_that_the_file_gives(tmp_path):
