@@ -35,7 +35,7 @@ from pipeline.store.names import slug
 
 _CHECK = "check_settings"
 _SENSOR_RETRIES = 100
-_LONGEST_DESCRIPTION = 2000
+_LONGEST_DESCRIPTION, _LONGEST_NAME = 2000, 100
 # Loose, as it only keeps the form from taking another order of day and month.
 _YEAR_FIRST = r"^(\d{4}-?\d\d-?\d\d([T ].*)?)?$"
 
@@ -58,6 +58,8 @@ def _stand_in(file: Path, cause: str) -> DAG:
     with DAG(
         slug(file.stem),
         description=f"Broken: {cause}"[:_LONGEST_DESCRIPTION],
+        dag_display_name=f"{file.stem} is broken: {cause}"[:_LONGEST_NAME],
+        max_active_runs=0,  # Queued runs wait until it is mended.
         doc_md=wording.about_broken(file, cause),
         tags={"seqbench", "broken"},
         is_paused_upon_creation=False,
