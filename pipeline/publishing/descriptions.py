@@ -23,7 +23,7 @@ def linked(text: str, address: str) -> str:
 
 def grid(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the header. The cells are Markdown already."""
-    header, *body = rows
+    header, *body = ([f"{cell}&emsp;" for cell in row] for row in rows)  # MLflow pads no cell.
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
 
 
