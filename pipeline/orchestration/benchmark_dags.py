@@ -36,8 +36,11 @@ from pipeline.store.names import slug
 _CHECK = "check_settings"
 _SENSOR_RETRIES = 100
 _LONGEST_DESCRIPTION, _LONGEST_NAME = 2000, 100
-# Loose, as it only keeps the form from taking another order of day and month.
-_YEAR_FIRST = r"^(\d{4}-?\d\d-?\d\d([T ].*)?)?$"
+# Loose, as it only keeps the form from taking another order of day and month. A refusal quotes both.
+_YEAR_FIRST: dict[str, Any] = {
+    "pattern": r"^(\d{4}-?\d\d-?\d\d([T ].*)?)?$",
+    "$comment": "Write the year first, as in 2024-03-01.",
+}
 
 
 @garbage.rare_full_collections()
@@ -94,8 +97,7 @@ def _build_dag(benchmark: Benchmark, steps: Plan, is_served: bool) -> DAG:
     dag.params["as_of"] = Param(
         None,
         type=["null", "string"],
-        pattern=_YEAR_FIRST,
-        **{"$comment": "Write the year first, as in 2024-03-01."},  # The refusal quotes it.
+        **_YEAR_FIRST,
         title="As of",
         description="Use only events before this time, such as 2024-03-01 (UTC).",
     )
