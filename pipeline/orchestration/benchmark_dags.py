@@ -36,7 +36,7 @@ from pipeline.store.names import slug
 _CHECK = "check_settings"
 _SENSOR_RETRIES = 100
 _LONGEST_DESCRIPTION, _LONGEST_NAME = 2000, 100
-# Loose, as it only keeps the form from taking another order of day and month. A refusal quotes both.
+# Loose: it only keeps the form from taking another order of day and month. A refusal quotes both.
 _YEAR_FIRST: dict[str, Any] = {
     "pattern": r"^(\d{4}-?\d\d-?\d\d([T ].*)?)?$",
     "$comment": "Write the year first, as in 2024-03-01.",
