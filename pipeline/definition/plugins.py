@@ -6,6 +6,7 @@ Users' own are named `file.py:Class` or `package.module:Class`.
 import ast
 import importlib
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +21,7 @@ Family = Literal["dataset", "protocol", "model", "reranker", "metric"]
 BLEND = "blend"
 
 
+@cache
 def offered(family: Family) -> dict[str, Path]:
     """Each built-in name with its file. Imports nothing, so it is free of torch."""
     folder = PACKAGE / f"{family}s"

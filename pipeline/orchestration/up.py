@@ -2,12 +2,16 @@
 
 import json
 import secrets
-import sys
 import urllib.request
 from pathlib import Path
 
 from pipeline import progress
 from pipeline.errors import SeqbenchError
+from pipeline.orchestration.preloaded import (
+    FOR_PARSING,
+    FOR_TASKS,
+    airflow_with,
+)
 from pipeline.publishing.alerts.receivers import check_receivers
 from pipeline.publishing.tracking.links import (
     EXPERIMENTS_ROUTE,
@@ -24,12 +28,6 @@ from pipeline.store.outputs import Store
 
 _GPU_POOL = "gpu"
 _LIGHT_TASKS = 3
-_DAGS = "pipeline.orchestration.benchmark_dags"
-# Tasks are forked from a process that has these, which saves each several seconds. The first turns
-# MLflow's telemetry off. Polars and DuckDB start threads, which a fork would lose.
-_IMPORTED_ONCE = ("pipeline.publishing.tracking", "mlflow.pyfunc", "pandas", "torch", _DAGS)
-# Each DAG file is parsed twice a minute, in a fork of this process.
-_PARSER = f"import {_DAGS}, airflow.__main__ as cli; cli.main()"
 
 
 def up(airflow_port: int = 8080, mlflow_port: int = 5000, jobs: int | None = None) -> None:
@@ -81,7 +79,7 @@ def _start_airflow(
         "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": _dag_bundles(settings),
         "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
         "AIRFLOW__SCHEDULER__MP_START_METHOD": "forkserver",
-        "AIRFLOW__SCHEDULER__MP_FORKSERVER_PRELOAD": ",".join(_IMPORTED_ONCE),
+        "AIRFLOW__SCHEDULER__MP_FORKSERVER_PRELOAD": FOR_TASKS,
         "SEQBENCH_GPU_POOL": _GPU_POOL,
         "SEQBENCH_MLFLOW_URL": settings.mlflow_url or mlflow or "",
         # Tasks call the API server, and a proxy cannot reach our loopback.
@@ -91,7 +89,7 @@ def _start_airflow(
     pool = [_GPU_POOL, str(crew.jobs), "Trainings at a time, as `seqbench up --jobs` has set"]
     group.run("setup", [*AIRFLOW, "pools", "set", *pool], environment)
     group.start("api-server", [*AIRFLOW, "api-server"], environment)
-    group.start("dag-processor", [sys.executable, "-c", _PARSER, "dag-processor"], environment)
+    group.start("dag-processor", [*airflow_with(FOR_PARSING), "dag-processor"], environment)
     health = f"{url}/api/v2/monitor/health"
     group.watch(until=lambda: fetched(health) is not None)
     # The log server would listen on every interface, and the logs are on this disk anyway.

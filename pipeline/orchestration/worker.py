@@ -7,10 +7,10 @@ from importlib.util import find_spec
 
 from pipeline import progress
 from pipeline.errors import SeqbenchError
+from pipeline.orchestration.preloaded import FOR_TASKS, airflow_with
 from pipeline.publishing.alerts.receivers import check_receivers
 from pipeline.settings import read_settings
 from pipeline.steps import hardware
-from pipeline.steps.dag_runner import AIRFLOW
 from pipeline.steps.processes import processes, require_free
 
 _MOST_LIGHT_TASKS = 4
@@ -37,7 +37,7 @@ def work(gpu: bool = False, tasks: int | None = None, log_host: str = "127.0.0.1
     # Airflow's own log server cannot be told which interface to listen on.
     log_server = [sys.executable, "-m", "uvicorn", "--host", log_host, "--port", log_port]
     log_server += ["--factory", "airflow.utils.serve_logs.log_server:get_app"]
-    celery = [*AIRFLOW, "celery", "worker", "--skip-serve-logs", "--queues", queue]
+    celery = [*airflow_with(FOR_TASKS), "celery", "worker", "--skip-serve-logs", "--queues", queue]
     celery += ["--concurrency", str(tasks), "--celery-hostname", f"{queue}@{platform.node()}"]
     progress.say(f"Queue {queue}: {tasks} at a time, on {f'GPUs {gpus}' if gpus else 'the CPU'}")
     with processes() as group:

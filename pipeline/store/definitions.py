@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from pipeline.store.imports import Source
+from pipeline.store.imports import PACKAGE, Source, Sources
 from pipeline.store.syntax import (
     Form,
     Reference,
@@ -75,6 +75,16 @@ class Definitions:
 @cache
 def definitions_of(source: Source) -> Definitions:
     return Definitions(source)
+
+
+def read_our_code() -> list[Form]:
+    """All at once, for a process whose forks would each read their part of it."""
+    paths = (path.relative_to(PACKAGE.parent).with_suffix("") for path in PACKAGE.rglob("*.py"))
+    sources = map(
+        Sources([]).find, (".".join(path.parts).removesuffix(".__init__") for path in paths)
+    )
+    modules = map(definitions_of, filter(None, sources))
+    return [statement.form for one in modules if one.keyed for statement in one.statements]
 
 
 def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:

@@ -4,8 +4,8 @@ import json
 import os
 import shutil
 import subprocess
-import venv
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import mlflow.pyfunc
@@ -13,6 +13,7 @@ import pytest
 
 from tests.examples import write_benchmark
 from tests.recommender.packing import QUESTIONS, own_results, saved
+from tests.stack.environments import environment_with
 from tests.stack.services import LOOPBACK, free_ports, kill_family, wait_for
 from tests.verdicts import CASER, scored
 
@@ -28,15 +29,7 @@ print(json.dumps([one.predict(json.loads(sys.argv[1])).to_dict("records") for on
 """
 
 
-@pytest.fixture
-def programs(tmp_path):
-    """The `bin` of a new environment, which is too large to leave behind."""
-    venv.create(tmp_path / "venv", with_pip=True)
-    yield tmp_path / "venv" / "bin"
-    shutil.rmtree(tmp_path / "venv")
-
-
-def test_it_loads_and_serves_with_only_its_requirements(tmp_path, home, mlflow_client, programs):
+def test_it_loads_and_serves_with_only_its_requirements(tmp_path, home, mlflow_client):
     project = tmp_path / "project"
     own = saved(own_results(project, rerank='rerank = { name = "mmr" }'), tmp_path / "own")
     caser = saved(scored(write_benchmark(project, models=[CASER])), tmp_path / "caser")
@@ -45,11 +38,11 @@ def test_it_loads_and_serves_with_only_its_requirements(tmp_path, home, mlflow_c
     shutil.rmtree(project)
     shutil.rmtree(home / "store")
 
+    requirements = Path(own, "requirements.txt").read_text().splitlines()
+    programs = environment_with(requirements, tmp_path / "venv")
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     variables["PATH"] = f"{programs}{os.pathsep}{os.defpath}"
     inside = {"env": variables, "cwd": programs}
-    install = ["pip", "install", "--quiet", "--no-compile", "-r", f"{own}/requirements.txt"]
-    subprocess.run(install, check=True, **inside)
     command = ["python", "-c", PREDICT, json.dumps(QUESTIONS), own, caser]
     assert json.loads(subprocess.check_output(command, **inside)) == expected
 

@@ -21,7 +21,7 @@ _BANNER_STYLE = (
 
 
 def mark_current(experiment: Experiment, run: Run) -> None:
-    if run.info.run_name.endswith(_SUFFIX):
+    if _is_marked(run):
         _mark(experiment, run, "", "")
     else:
         experiment.tag(run, **{SUPERSEDED: "false"})
@@ -29,7 +29,7 @@ def mark_current(experiment: Experiment, run: Run) -> None:
 
 def mark_replaced(experiment: Experiment, run: Run, successor: Run | None) -> None:
     """Once: when the successor is replaced in its turn, its own notice leads on."""
-    if run.info.run_name.endswith(_SUFFIX):
+    if _is_marked(run):
         return
     route, name = view_route(experiment.id, SEEDS_VIEW), "the current runs"
     if successor:
@@ -47,6 +47,12 @@ def mark_replaced(experiment: Experiment, run: Run, successor: Run | None) -> No
         f"**Replaced.** This is no longer current. See {linked(name, route)}.",
         banner,
     )
+
+
+def _is_marked(run: Run) -> bool:
+    """A person may have renamed it, or written another description."""
+    notice = _NOTICE.match(our_part(run.data.tags.get(DESCRIPTION)))
+    return bool(notice) or run.info.run_name.endswith(_SUFFIX)
 
 
 def _mark(experiment: Experiment, run: Run, notice: str, banner: str) -> None:

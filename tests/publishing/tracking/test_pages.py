@@ -77,8 +77,10 @@ def test_a_replaced_run_and_report_lead_on_and_keep_what_a_person_wrote(tmp_path
     assert holder.data.tags[DESCRIPTION].startswith("**Replaced.**")
     assert heir.info.run_id in holder.data.tags[DESCRIPTION]
 
+    shop.client.update_run(holder.info.run_id, name="Ann's")
     shop.edit(GOOD, POP)
     shop.run(2)
+    assert shop.holder().info.run_name == "Ann's"
     [again] = shop.runs("benchmark")
     assert (again.info.run_id, again.info.run_name) == (old.info.run_id, f"shop / {date(2)}")
     assert "Replaced" not in report_of(again) + page + again.data.tags[DESCRIPTION]
