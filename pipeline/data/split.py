@@ -74,6 +74,14 @@ class Log:
         np.maximum.at(lengths, queries.users, queries.lengths)
         return self.head(lengths)
 
+    def mostly_follows(self, begins: Array, ends: Array) -> bool:
+        """Whether most of these spans start no earlier than every user's events before them."""
+        starts = self.offsets[:-1] + begins
+        if self.times is None or not (begins.any() and (ends > begins).any()):
+            return True
+        latest = self.times[starts[begins > 0] - 1].max()
+        return bool((self.times[starts[ends > begins]] >= latest).mean() >= 0.5)
+
     def item_counts(self, items: int, kept: Array | None = None) -> Array:
         """How often each item is a target, among the events that the mask keeps."""
         if self.is_target is not None:
@@ -150,6 +158,7 @@ class Task:
     values: tuple[str, ...] = ()  # The names of the log's numbers.
     has_sessions: bool = False
     has_times: bool = True
+    asks_after_end: bool = True  # False if queries lie among other users' fitted events in time.
     vectors: Array | None = None  # Items x dim. With them, an item may have no training event.
     new_items: int = 0  # How many of the catalogue's last items are in it only by their vectors.
     item_ids: Sequence[str] = ()  # The source's, to join other files by.

@@ -153,6 +153,7 @@ class SplitFiles:
             values=stored.value_names(events),
             has_sessions=log.session_starts is not None,
             has_times=log.times is not None,
+            asks_after_end=log.mostly_follows(*self._cuts),
             vectors=self._vectors(),
             new_items=catalogue - int(self.items["fitted"].sum()),
             item_ids=self.items["id"].head(catalogue).to_list(),

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
 from pipeline.data.split import Task
-from pipeline.models._recency import days_before_end, recent_shares
+from pipeline.models._recency import days_before_end, half_life_at_end, recent_shares
 from pipeline.models._sparse import add_at
 from pipeline.training.events import Events, steps
 
@@ -28,7 +28,7 @@ class ItemSignals(nn.Module):
 
     def fit(self, events: Events, table: Tensor) -> None:
         self.facts[:-1] = _facts(events)
-        self.shares.copy_(recent_shares(events))
+        self.shares.copy_(recent_shares(events, half_life_at_end(events)))
         self.is_fitted[events.items[:-1]] = True
         described = [table[:-1]]
         if self.task.attributes is not None:

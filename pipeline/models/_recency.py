@@ -24,6 +24,11 @@ def days_before_end(events: Events) -> Tensor:
 
 
 def popularity_half_life(events: Events) -> float:
+    """What is popular at the log's end says little of queries from all over its span."""
+    return half_life_at_end(events) if events.task.asks_after_end else torch.inf
+
+
+def half_life_at_end(events: Events) -> float:
     """In days: the one with which the earlier targets best foretell the latest ones."""
     items, ages = _aged_targets(events)
     if not ages.any():

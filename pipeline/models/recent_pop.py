@@ -2,7 +2,7 @@
 
 After Ji et al., "A Re-visit of the Popularity Baseline in Recommender Systems" (SIGIR 2020).
 Departures: age counts from the latest fitted event, never from a target's time, and the half-life
-comes from the fitted events unless it is set. Without times it is `pop`.
+comes from the fitted events unless it is set. Without times, or a cut at one instant, it is `pop`.
 """
 
 import torch

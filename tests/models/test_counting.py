@@ -344,6 +344,15 @@ def test_popularity_is_forgotten_as_fast_as_it_changes():
     assert half_life(lambda day: rng.randrange(ITEMS)) > 20
 
 
+@pytest.mark.parametrize("name", NEW)
+def test_a_late_burst_counts_for_no_more_if_queries_lie_all_over_the_span(name):
+    users = timed(*[[(1, day)] for day in range(60)], *[[(2, day)] for day in range(90, 100)])
+    for after_end, best in [(True, 2), (False, 1)]:
+        task = Task(len(users), ITEMS, asks_after_end=after_end)
+        [row] = scores(fitted(name, users, task), untimed([]))
+        assert row.argmax() == best
+
+
 @pytest.mark.parametrize("name", SPARSE)
 def test_where_nothing_else_tells_it_lists_the_popular_items(name):
     users = untimed([1], [2], [2], [3], [3], [3])

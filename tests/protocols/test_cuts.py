@@ -109,3 +109,15 @@ def test_gaps_start_anew_with_each_user_and_skip_unknown_items(tmp_path):
     rows = [("u", "a", 0), ("u", "b", 3), ("u", "X", 6), ("u", "a", 10), ("v", "b", 1)]
     log = split_with(tmp_path, rows, "global-time", f'{CUTS}\nties = "source"').split.log
     assert log.gaps.tolist() == [NO_GAP, 3, 7, NO_GAP]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "after_end"), [("global-time", True), ("leave-one-out", False), ("caser", False)]
+)
+def test_a_model_is_told_whether_queries_come_after_all_fitted_events(
+    tmp_path, protocol, after_end
+):
+    # One user after another, so only a cut at one instant asks nothing about the past.
+    rows = [(f"u{at // 10}", f"i{at % 7}", START + at) for at in range(200)]
+    rows += [("regular", f"i{at % 7}", START + at) for at in range(0, 200, 5)]
+    assert split_with(tmp_path, rows, protocol).split.task.asks_after_end == after_end
