@@ -205,7 +205,12 @@ services:
 
   dag-processor:
     <<: *airflow
-    command: [airflow, dag-processor]
+    # With our code imported once, and not in each parse of each file.
+    command:
+      - python
+      - -c
+      - import pipeline.orchestration.preloaded.for_parsing, airflow.__main__ as cli; cli.main()
+      - dag-processor
     healthcheck:
       <<: *health
       test: [CMD, airflow, jobs, check, --job-type, DagProcessorJob, --local]
