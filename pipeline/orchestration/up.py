@@ -7,11 +7,7 @@ from pathlib import Path
 
 from pipeline import progress
 from pipeline.errors import SeqbenchError
-from pipeline.orchestration.preloaded import (
-    FOR_PARSING,
-    FOR_TASKS,
-    airflow_with,
-)
+from pipeline.orchestration.preloaded import FOR_PARSING, FOR_TASKS, airflow_with
 from pipeline.publishing.alerts.receivers import check_receivers
 from pipeline.publishing.tracking.links import (
     EXPERIMENTS_ROUTE,
